@@ -1,0 +1,1 @@
+"""A web crawler whose whole interface is a MySQL database."""

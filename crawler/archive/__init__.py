@@ -1,0 +1,1 @@
+"""Bytes at rest: WARC files and downloads."""

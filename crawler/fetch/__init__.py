@@ -1,0 +1,1 @@
+"""Request in, Response or Failure out."""

@@ -1,0 +1,54 @@
+"""Why a URL ended as it did, and the errors that stop a command."""
+
+from enum import StrEnum
+
+
+class ErrorCode(StrEnum):
+    """The values of `url.error_code`. Users' SQL depends on them: add, never rename."""
+
+    # Never requested.
+    INVALID_URL = "invalid_url"
+    ROBOTS = "robots"
+    PRIVATE_ADDRESS = "private_address"
+    TRAP = "trap"
+    EXCLUDED = "excluded"
+    # No usable answer.
+    DNS = "dns"
+    CONNECT = "connect"
+    TLS = "tls"
+    PROXY = "proxy"
+    TIMEOUT = "timeout"
+    CONNECTION_LOST = "connection_lost"
+    BAD_RESPONSE = "bad_response"
+    HTTP_ERROR = "http_error"
+    ROBOTS_UNAVAILABLE = "robots_unavailable"
+    # An answer, of which only a part could be used.
+    TOO_LARGE = "too_large"
+    TRUNCATED = "truncated"
+    BAD_ENCODING = "bad_encoding"
+    TOO_MANY_LINKS = "too_many_links"
+    TOO_DEEP = "too_deep"
+    BAD_DOCUMENT = "bad_document"
+    # A redirect that leads to no document.
+    BAD_REDIRECT = "bad_redirect"
+    REDIRECT_LOOP = "redirect_loop"
+    TOO_MANY_REDIRECTS = "too_many_redirects"
+    TARGET_DELETED = "target_deleted"
+    # On our side.
+    RENDER = "render"
+    PLUGIN = "plugin"
+    STORAGE = "storage"
+    WORKER_CRASH = "worker_crash"
+    INTERNAL = "internal"
+
+
+class CrawlerError(Exception):
+    """Something that the user can put right. The message is one sentence and holds no secret."""
+
+
+class InvalidUrl(CrawlerError):
+    """Text that cannot be made into an http or https URL."""
+
+
+class StorageUnavailable(CrawlerError):
+    """The storage is full or out of reach. No page is to blame, so the work waits."""

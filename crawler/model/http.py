@@ -1,0 +1,107 @@
+"""One HTTP exchange, and the protocol of the engines that carry it out."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Protocol
+
+from crawler.model.errors import ErrorCode
+
+
+class Headers:
+    """Header fields in wire order. Each character stands for one byte (Latin-1)."""
+
+    __slots__ = ("_values", "fields")
+
+    def __init__(self, fields: Iterable[tuple[str, str]] = ()) -> None:
+        self.fields = list(fields)
+        self._values: dict[str, list[str]] = {}
+        for name, value in self.fields:
+            self._values.setdefault(name.lower(), []).append(value)
+
+    def get(self, lower_name: str) -> str | None:
+        values = self._values.get(lower_name)
+        return values[0] if values else None
+
+    def get_all(self, lower_name: str) -> list[str]:
+        return self._values.get(lower_name, [])
+
+
+class BodyPlan(Enum):
+    """What to do with a body, decided once the status and the headers are in."""
+
+    READ = auto()  # into `Response.body`, up to `max_bytes`
+    SPOOL = auto()  # into the file `Response.spool`, up to `max_file_bytes`; `timeout` bounds each silence
+    SKIP = auto()
+
+
+def read_any_body(status: int, headers: Headers) -> BodyPlan:
+    return BodyPlan.READ
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A GET. `url` is canonical and goes on the wire unchanged."""
+
+    url: str
+    headers: dict[str, str]
+    timeout: float
+    max_bytes: int
+    max_file_bytes: int = 0
+    plan_body: Callable[[int, Headers], BodyPlan] = read_any_body
+    # The `time.monotonic()` at which the lease runs out. A process that was frozen past it must not send.
+    send_by: float = math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """The body is as sent: without chunk framing, but still in its Content-Encoding."""
+
+    url: str
+    status: int
+    headers: Headers
+    body: bytes = b""
+    plan: BodyPlan = BodyPlan.READ
+    spool: Path | None = None  # the receiver moves or deletes it
+    cut: ErrorCode | None = None  # why the body is incomplete: TOO_LARGE, TIMEOUT or TRUNCATED
+    duration: float = 0.0
+    address: str | None = None
+    reason: str = ""
+    http_version: str = "HTTP/1.1"
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An expected way to get no answer. `message` says what happened and what to do."""
+
+    code: ErrorCode
+    message: str
+    duration: float = 0.0
+
+
+@dataclass(slots=True, eq=False)
+class Flight:
+    """A request under way. The engine fills it in."""
+
+    request: Request
+    sent_at: float | None = None  # `time.monotonic()` when the request was written; delays count from it
+    result: Response | Failure | None = None  # stays None if `send_by` passed and nothing was sent
+
+
+class Fetcher(Protocol):
+    """Many requests at once, driven from one thread. It follows no redirect and repeats no request."""
+
+    capacity: int
+
+    def start(self, request: Request) -> Flight:
+        """Begin the request and return at once."""
+
+    def poll(self, timeout: float) -> list[Flight]:
+        """Return the flights that have ended, waiting up to `timeout` seconds for the first."""
+
+    def cancel_all(self) -> None:
+        """Close the connection of every flight under way. None of them is returned by `poll`."""
+
+    def close(self) -> None: ...

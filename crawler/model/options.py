@@ -1,0 +1,34 @@
+"""What belongs to a worker's machine or is secret, and therefore never stands in a row."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class NetworkOptions:
+    engine: Literal["requests", "curl"] = "requests"
+    max_in_flight: int | None = None  # per worker; None leaves it to the engine
+    allowed_networks: tuple[str, ...] = ()  # private CIDR ranges to allow; all are ("0.0.0.0/0", "::/0")
+    allowed_hosts: frozenset[str] = frozenset()  # as in `host.name`; typed on the command line
+    dns_servers: tuple[str, ...] = ()  # "address" or "address:port"; empty for the system's
+    proxy: str | None = field(default=None, repr=False)
+    ca_bundle: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class AccessOptions:
+    credentials_file: Path | None = None
+    cookie_files: tuple[Path, ...] = ()  # Netscape cookies.txt or Playwright storage state
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerOptions:
+    database: str = field(repr=False)
+    storage: str
+    spool_dir: Path
+    network: NetworkOptions = NetworkOptions()
+    access: AccessOptions = AccessOptions()
+    plugins: tuple[Path, ...] = ()
+    roles: frozenset[str] = frozenset({"resolve", "fetch", "upkeep"})
+    bloom_bits: int = 32_000_000
