@@ -1,0 +1,54 @@
+"""The character encodings of the web, by their WHATWG names in lower case."""
+
+import codecs
+from functools import lru_cache
+
+import webencodings
+
+# Where the Python codec of the same name is a subset of what browsers read.
+_SUPERSETS = {
+    "shift_jis": "cp932",
+    "euc-kr": "cp949",
+    "big5": "big5hkscs",
+    "gbk": "gb18030",
+    "iso-2022-jp": "iso2022_jp_ext",
+}
+_NEVER_SENT = frozenset({"utf-16le", "utf-16be", "replacement"})
+
+
+def encoding_named(label: str) -> str | None:
+    """The encoding that a label such as `Latin1` stands for; None for an unknown label."""
+    if len(label) > 64 or not label.isascii():  # webencodings remembers labels that it knows
+        return None
+    encoding = webencodings.lookup(label)
+    return str(encoding.name) if encoding else None
+
+
+def decode(data: bytes, encoding: str) -> str:
+    """Bytes that mean nothing in the encoding become U+FFFD."""
+    if encoding == "windows-1252":
+        return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
+    if encoding == "replacement":
+        return "\ufffd" if data else ""
+    return _codec(encoding).decode(data, "replace")[0]
+
+
+def encode_for_url(text: str, encoding: str, unmappable: str) -> bytes:
+    """Encode a query or a form value. `unmappable` is a format for a code point that the encoding lacks."""
+    codec = _codec("utf-8" if encoding in _NEVER_SENT else encoding)
+    try:
+        return codec.encode(text)[0]
+    except UnicodeError:
+        return b"".join(codec.encode(c, "ignore")[0] or unmappable.format(ord(c)).encode() for c in text)
+
+
+@lru_cache(maxsize=64)
+def _codec(encoding: str) -> codecs.CodecInfo:
+    if encoding in _SUPERSETS:
+        return codecs.lookup(_SUPERSETS[encoding])
+    known = webencodings.lookup(encoding)
+    return known.codec_info if known else codecs.lookup("utf-8")
+
+
+# Python leaves five bytes undefined; browsers read them as the C1 controls of the same number.
+_WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
