@@ -1,0 +1,137 @@
+"""The entry point. It imports only the command that was asked for, and turns errors into sentences."""
+
+import copy
+import importlib
+import os
+import re
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import NoReturn
+
+import click
+
+from crawler.cli.terminal import printable
+from crawler.model.errors import CrawlerError
+
+# Each is the attribute of that name in the module of that name. Anything else is for `run`.
+COMMANDS = {
+    "add": "Insert URLs from the command line, a file or standard input.",
+    "sql": "Run SQL, or open a prompt.",
+    "status": "Show totals, workers, and what the crawl is waiting for.",
+    "export": "Write a table or a query as CSV, JSON Lines or Parquet.",
+    "extract": "Run extractors over stored pages.",
+    "serve": "Serve the dashboard and archived pages.",
+    "migrate": "Create or upgrade the schema, or print the SQL.",
+    "db": "Start or stop the embedded server, or print its URL.",
+}
+_DATABASE_OPTIONS = ("--db", "--dbi", "--data-dir")
+_BARE_WORD = re.compile(r"(?!localhost$)[a-z][a-z_-]*", re.IGNORECASE)
+_DATABASE_ADDRESS = re.compile(r"(?:mysql|mariadb)(?:\+\w+)?://|dbi:", re.IGNORECASE)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        _dispatch(arguments)
+        sys.stdout.flush()
+    except click.exceptions.Exit as request:
+        sys.exit(request.exit_code)
+    except click.ClickException as error:
+        context = error.ctx if isinstance(error, click.UsageError) else None
+        hint = f"\nTry '{context.command_path} --help'." if context else ""
+        _fail(_without_addresses(error.format_message(), arguments), error.exit_code, hint)
+    except CrawlerError as error:
+        _fail(str(error), 1)
+    except (KeyboardInterrupt, click.Abort):
+        sys.exit(130)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        if not error.strerror:
+            raise
+        _fail(f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}.", 1)
+    sys.exit(0)
+
+
+def load_command(name: str) -> click.Command:
+    command: click.Command = getattr(importlib.import_module(f"crawler.cli.{name}"), name)
+    return command
+
+
+def _dispatch(arguments: list[str]) -> None:
+    position = _skip_database_options(arguments)
+    first = arguments[position] if position < len(arguments) else ""
+    if first == "--version":
+        click.echo(f"crawler {_version()}")
+    elif first in COMMANDS:
+        _invoke(load_command(first), f"crawler {first}", arguments[:position] + arguments[position + 1 :])
+    else:
+        _refuse_as_url(first)
+        _invoke(_run_command(), "crawler", arguments)
+
+
+def _invoke(command: click.Command, name: str, arguments: list[str]) -> None:
+    with command.make_context(name, arguments, help_option_names=["-h", "--help"]) as context:
+        if name == "crawler":
+            for parameter in command.params:
+                if isinstance(parameter, click.Argument):
+                    for word in context.params[parameter.name or ""]:
+                        _refuse_as_url(word)
+        command.invoke(context)
+
+
+def _run_command() -> click.Command:
+    command = click.version_option(package_name="mysql-crawler", message="crawler %(version)s")(
+        _with_own_parameters(load_command("run"))
+    )
+    listing = "\n".join(f"  {name:<8} {summary}" for name, summary in COMMANDS.items())
+    command.epilog = f"\b\nCommands (see `crawler COMMAND --help`):\n{listing}"
+    return command
+
+
+def _with_own_parameters(command: click.Command) -> click.Command:
+    command = copy.copy(command)
+    command.params = list(command.params)
+    return command
+
+
+def _skip_database_options(arguments: list[str]) -> int:
+    position = 0
+    while position < len(arguments) and arguments[position].partition("=")[0] in _DATABASE_OPTIONS:
+        position += 1 if "=" in arguments[position] else 2
+    return position
+
+
+def _refuse_as_url(word: str) -> None:
+    if _DATABASE_ADDRESS.match(word):
+        raise click.UsageError("A database address goes after --db.")
+    if word in COMMANDS:
+        raise click.UsageError(f"The command comes first: crawler {word} [OPTIONS].")
+    if _BARE_WORD.fullmatch(word):
+        similar = get_close_matches(word.lower(), COMMANDS, n=1)
+        advice = f"did you mean '{similar[0]}'?" if similar else "see 'crawler --help'."
+        raise click.UsageError(
+            f"There is no command '{word}': {advice} To crawl that host, type http://{word}/."
+        )
+
+
+def _without_addresses(message: str, arguments: list[str]) -> str:
+    """Click quotes an argument that it did not expect, password and all."""
+    for argument in arguments:
+        if found := _DATABASE_ADDRESS.search(argument):
+            address = argument[found.start() :]
+            message = message.replace(address, f"{found[0]}…").replace(repr(address)[1:-1], f"{found[0]}…")
+    return message
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("mysql-crawler")
+
+
+def _fail(message: str, status: int, hint: str = "") -> NoReturn:
+    click.echo(f"crawler: {printable(message, keep=chr(10))}{hint}", err=True)
+    sys.exit(status)

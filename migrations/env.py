@@ -1,0 +1,58 @@
+"""Alembic's entry point, for `crawler migrate` and for `alembic upgrade head` with CRAWLER_DB set."""
+
+import os
+from contextlib import nullcontext
+
+from alembic import context
+from alembic.util import CommandError
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from crawler.model.errors import CrawlerError
+from crawler.store import migrate
+from crawler.store.connection import address_of, explain, open_engine
+from crawler.store.ledger import VERSION_TABLE
+
+attributes = context.config.attributes
+
+
+def print_revisions() -> None:
+    attributes.setdefault("collation", migrate.EITHER_COLLATION)
+    # With the driver's own style of parameters, each `%` would be printed twice.
+    context.configure(dialect_name="mysql", dialect_opts={"paramstyle": "named"}, version_table=VERSION_TABLE)
+    context.run_migrations()
+
+
+def run_revisions(connection: Connection) -> None:
+    attributes["collation"] = migrate.collation_of(connection)
+    context.configure(connection=connection, version_table=VERSION_TABLE)
+    context.run_migrations()
+    connection.commit()
+
+
+def run_for_alembic_command() -> None:
+    if not os.environ.get("CRAWLER_DB"):
+        raise CrawlerError("Set CRAWLER_DB to mysql://user:password@host:port/name.")
+    engine = open_engine(os.environ["CRAWLER_DB"])
+    command = getattr(context.config.cmd_opts, "cmd", None)
+    is_upgrade = not command or command[0].__name__ == "upgrade"
+    try:
+        with (
+            engine.connect() as connection,
+            migrate.migration_lock(connection),
+            migrate.around_revisions(connection) if is_upgrade else nullcontext(),
+        ):
+            run_revisions(connection)
+    except DBAPIError as error:
+        raise explain(error, address_of(engine)) from None
+
+
+if context.is_offline_mode():
+    print_revisions()
+elif "connection" in attributes:
+    run_revisions(attributes["connection"])
+else:
+    try:
+        run_for_alembic_command()
+    except CrawlerError as error:
+        raise CommandError(str(error)) from None

@@ -1,0 +1,136 @@
+"""The installed `crawler` command, run as a user would run it."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from contextlib import suppress
+from pathlib import Path
+from signal import SIGKILL, SIGTERM
+
+import psutil
+
+from crawler.embedded import process as server_process
+from crawler.embedded.state import Files
+from tests.support.database import wait_until
+
+EXECUTABLE = Path(sysconfig.get_path("scripts")) / "crawler"
+
+
+class Running:
+    """A command in a process group of its own. Its output goes to files, so it never blocks on a pipe."""
+
+    def __init__(self, arguments, stem, stdin, **options):
+        self.arguments = arguments
+        self._stdout, self._stderr = stem.with_suffix(".out"), stem.with_suffix(".err")
+        with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
+            self.process = subprocess.Popen(
+                arguments, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True, **options
+            )
+        self.pid = self.process.pid
+
+    @property
+    def stdout(self):
+        return self._stdout.read_bytes().decode(errors="replace")
+
+    @property
+    def stderr(self):
+        return self._stderr.read_bytes().decode(errors="replace")
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    def is_running(self):
+        return self.process.poll() is None
+
+    def children(self):
+        """The living descendants, as `psutil.Process`."""
+        living = []
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(self.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if child.status() != psutil.STATUS_ZOMBIE:
+                        living.append(child)
+        return living
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    def signal_group(self, number):
+        """To the command and its workers, as a terminal sends Ctrl-C."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def wait_for_output(self, text, timeout=60):
+        wait_until(lambda: text in self.output or not self.is_running(), timeout, lambda: self.output)
+        assert text in self.output, self.output
+
+    def wait(self, timeout=120):
+        try:
+            self.process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"Still running after {timeout} s:\n{self.output}") from None
+        return subprocess.CompletedProcess(self.arguments, self.process.returncode, self.stdout, self.stderr)
+
+    def stop(self, number=SIGTERM, timeout=60):
+        self.signal(number)
+        return self.wait(timeout)
+
+    def kill(self):
+        """`kill -9` on the whole process group."""
+        self.signal_group(SIGKILL)
+        self.process.wait()
+        if self.process.stdin:
+            with suppress(BrokenPipeError):
+                self.process.stdin.close()
+
+
+class Crawler:
+    """Runs commands in `directory`, against `url` or, without one, the embedded server."""
+
+    def __init__(self, directory, url=None):
+        self.directory = directory / "cwd"
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("CRAWLER_")}
+        if url:
+            self.env["CRAWLER_DB"] = url
+        self._logs = directory
+        self._started = []
+
+    def start(self, *arguments, env=None, stdin=subprocess.DEVNULL, cwd=None):
+        """In `env`, None removes a variable."""
+        variables = {
+            name: str(value) for name, value in (self.env | (env or {})).items() if value is not None
+        }
+        running = Running(
+            [str(EXECUTABLE), *map(str, arguments)],
+            self._logs / f"command-{len(self._started)}",
+            stdin,
+            env=variables,
+            cwd=cwd or self.directory,
+        )
+        self._started.append(running)
+        return running
+
+    def run(self, *arguments, input=None, check=False, timeout=120, **options):
+        """Returns a `CompletedProcess` with text output. `input` is text or bytes."""
+        source = self._logs / f"command-{len(self._started)}.in"
+        source.write_bytes(input.encode() if isinstance(input, str) else input or b"")
+        with source.open("rb") as stdin:
+            result = self.start(*arguments, stdin=stdin, **options).wait(timeout)
+        assert not check or result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    def close(self):
+        for running in self._started:
+            running.kill()
+            # pytest shows this when the test has failed.
+            print(
+                f"$ crawler {' '.join(running.arguments[1:])[:300]}\n{running.output[-4000:]}",
+                file=sys.stderr,
+            )
+        for pid_file in self._logs.glob("**/database/server.pid"):
+            if server_process.is_running(Files(pid_file.parent.parent)):
+                with suppress(ProcessLookupError):
+                    os.kill(int(pid_file.read_text()), SIGKILL)
