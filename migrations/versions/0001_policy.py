@@ -32,7 +32,7 @@ CREATE TABLE IF NOT EXISTS setting (
   CONSTRAINT setting_max_bytes_is_positive CHECK (max_bytes > 0),
   CONSTRAINT setting_max_file_bytes_is_positive CHECK (max_file_bytes > 0),
   CONSTRAINT setting_paused_is_0_or_1 CHECK (paused IN (0, 1)),
-  CONSTRAINT setting_user_agent_is_printable_ascii CHECK (user_agent <> '' AND HEX(user_agent) REGEXP '^([2-6].|7[0-9A-E])+$'),
+  CONSTRAINT setting_user_agent_is_printable_ascii CHECK (user_agent <> '' AND LENGTH(user_agent) = CHAR_LENGTH(user_agent) AND user_agent NOT REGEXP '[^ -~]'),
   CONSTRAINT setting_max_retry_after_is_0_to_604800 CHECK (max_retry_after BETWEEN 0 AND 604800),
   CONSTRAINT setting_ip_concurrency_is_positive CHECK (ip_concurrency >= 1),
   CONSTRAINT setting_domain_share_is_positive CHECK (domain_share >= 1),
