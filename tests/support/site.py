@@ -39,7 +39,7 @@ class Hit:
 
 @dataclass
 class Reply:
-    """`body` is text (sent as UTF-8), bytes, or an iterable of bytes (chunked, unless Content-Length is given).
+    """`body` is text (sent as UTF-8), bytes, or an iterable of bytes (chunked, if no length is given).
 
     `headers` is a dict or a list of pairs. Content-Type defaults to text/html; a value of None leaves it out.
     """
@@ -67,7 +67,7 @@ def page(title=None, links=(), body="", head="", **reply):
 
 
 class Site:
-    """`address` is any 127.x.y.z or ::1; `name` stands in its place in URLs; `ca`, a `trustme.CA`, turns TLS on."""
+    """`address` is any 127.x.y.z or ::1; `name` replaces it in URLs; `ca`, a `trustme.CA`, turns TLS on."""
 
     def __init__(self, address="127.0.0.1", port=0, *, name=None, ca=None):
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -107,7 +107,7 @@ class Site:
         return self.handle(path, lambda hit: Raw(data() if callable(data) else data, close))
 
     def handle(self, path, handler):
-        """`handler(hit)` returns a Reply or a Raw, on the connection's own thread. `path` includes any query."""
+        """`handler(hit)` returns a Reply or a Raw, on the connection's thread. `path` includes the query."""
         self._handlers[path] = handler
         return self.url(path)
 
