@@ -170,12 +170,17 @@ def without_session(url: str) -> str:
     if ("=" not in url and "(" not in url) or not _SESSION_HINT.search(url.lower()):
         return url
     start = url.index("/", 8)
-    path, mark, query = url[start:].partition("?")
+    # Parsed again, because `/..;jsessionid=1` has just become a dot segment.
+    return normalize_url(url[:start] + reference_without_session(url[start:]))
+
+
+def reference_without_session(reference: str) -> str:
+    """The same for a link as it is written, which may be relative."""
+    path, mark, query = reference.partition("?")
     rest, dropped = _SESSION_IN_QUERY.subn("", "&" + query)
     if dropped:
         mark, query = "?" if rest[1:] else "", rest[1:]
-    shorter = url[:start] + _SESSION_IN_PATH.sub("", path) + mark + query
-    return normalize_url(shorter)  # `/..;jsessionid=1` has just become a dot segment
+    return _SESSION_IN_PATH.sub("", path) + mark + query
 
 
 _LOGOUT_WORD = (

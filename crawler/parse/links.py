@@ -1,0 +1,106 @@
+"""Collects the links of one document: resolved, one per (url, kind), and bounded."""
+
+from crawler.model.document import Link, LinkKind
+from crawler.model.errors import ErrorCode
+from crawler.rules.urls import reference_without_session, resolve, without_session
+
+MAX_LINKS = 50_000
+MAX_REFERENCES = 200_000  # looked at, usable or not
+MAX_URL_BYTES = 16 * 1024 * 1024  # of all links together: a long base multiplies short references
+MAX_ANCHOR_CHARS = 1000
+
+_BLANKS = "".join(map(chr, range(0x21)))
+_CACHE_BYTES = 4 * 1024 * 1024
+_ENTRY_BYTES = 200
+
+Resolution = tuple[str | None, str]  # the URL, and the reference without a session id
+
+
+class _Resolutions:
+    """The pages of one directory share most of their links, so each is resolved once."""
+
+    def __init__(self) -> None:
+        self._directories: dict[tuple[str, str], dict[str, Resolution]] = {}
+        self.room = _CACHE_BYTES
+
+    def of_directory(self, base: str, encoding: str) -> dict[str, Resolution]:
+        if self.room <= 0:
+            self._directories, self.room = {}, _CACHE_BYTES
+        key = (base.partition("?")[0].rpartition("/")[0], encoding)
+        if key not in self._directories:
+            self.room -= len(key[0]) + 2 * _ENTRY_BYTES
+        return self._directories.setdefault(key, {})
+
+
+_resolutions = _Resolutions()
+
+
+class Links:
+    def __init__(self, base: str, encoding: str = "utf-8", *, follow: bool = True) -> None:
+        self.base = base
+        self.encoding = encoding
+        self.follow = follow
+        self.cut: ErrorCode | None = None
+        self.as_written: list[str] = []
+        self._found: dict[tuple[str, LinkKind], Link] = {}
+        self._known = _resolutions.of_directory(base, encoding)
+        self._references = self._bytes = 0
+
+    def all(self) -> list[Link]:
+        return list(self._found.values())
+
+    def add(
+        self,
+        reference: str | None,
+        kind: LinkKind,
+        anchor: str | None = None,
+        rel: str | None = None,
+        follow: bool = True,
+    ) -> str | None:
+        """Return the URL, or None if the reference leads to no other http(s) document."""
+        self._references += 1
+        if self._references > MAX_REFERENCES:
+            self.cut = ErrorCode.TOO_MANY_LINKS
+        if not reference or self.cut:
+            return None
+        if "#" in reference:
+            reference = reference[: reference.index("#") + 1]
+        url, written = self._known.get(reference) or self._resolve(reference)
+        if written:
+            self.as_written.append(written)
+        if url:
+            self.put(Link(url, kind, anchor, rel, follow and self.follow))
+        return url
+
+    def put(self, link: Link) -> None:
+        key = link[:2]
+        first = self._found.get(key)
+        if first is None:
+            self._bytes += len(link.url)
+            if len(self._found) < MAX_LINKS and self._bytes <= MAX_URL_BYTES:
+                self._found[key] = link
+            else:
+                self.cut = ErrorCode.TOO_MANY_LINKS
+        elif link.follow > first.follow:
+            self._found[key] = link._replace(anchor=first.anchor or link.anchor)
+        elif link.anchor and not first.anchor:
+            self._found[key] = first._replace(anchor=link.anchor)
+
+    def _resolve(self, reference: str) -> Resolution:
+        written = reference.strip(_BLANKS).removesuffix("#")
+        if not written:
+            return None, ""
+        url = resolve(self.base, reference, self.encoding)
+        if url is None:
+            written = "" if written[:11].lower() == "javascript:" else written[:1000]
+        elif (shorter := without_session(url)) != url:
+            return shorter, reference_without_session(written)
+        # `?page=2` and `http:` depend on the file name too.
+        if _resolutions.room > 0 and not written.startswith("?") and not _has_only_a_scheme(written):
+            self._known[reference] = (url, written)
+            _resolutions.room -= _ENTRY_BYTES + 2 * len(reference) + len(url or "")
+        return url, written
+
+
+def _has_only_a_scheme(reference: str) -> bool:
+    return reference.partition("?")[0].rstrip(_BLANKS).endswith(":")

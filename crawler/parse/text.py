@@ -1,0 +1,98 @@
+"""The text that a reader sees."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from lxml import etree
+from xxhash import xxh3_128
+
+from crawler.parse.tree import Element
+
+MAX_TEXT_BYTES = 2 * 1024 * 1024  # kept in `Document.text`; all of it is counted and hashed
+MAX_FIELD_CHARS = 10_000
+
+_BLOCKS = frozenset(
+    "address article aside blockquote br button caption center dd details dialog div dl dt fieldset "  # noqa: SIM905
+    "figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol option p pre "
+    "section select summary table td textarea th tr ul".split()
+)
+_UNSEEN = frozenset(
+    {"script", "style", "template", "title", "desc", "noscript", "noembed", "noframes", "iframe", "datalist"}
+)
+_BLANKS = re.compile("[\t\n\f\r ]+")
+_PIECE_BYTES = 256 * 1024
+_BLANK = re.compile(rb"\s")
+
+
+class VisibleText(NamedTuple):
+    utf8: bytes  # words with one space between them
+    word_count: int
+    digest: bytes
+
+
+def collapse(text: str | None, limit: int = MAX_FIELD_CHARS) -> str | None:
+    """Whitespace as `document.title` treats it: a no-break space stays."""
+    if not text:
+        return None
+    if len(text) > limit:
+        text = text.lstrip()[:limit]
+    if "  " in text or not text.isprintable():
+        text = _BLANKS.sub(" ", text)
+    return text.strip(" ") or None
+
+
+def text_of(element: Element, limit: int = MAX_FIELD_CHARS, max_pieces: int = 200) -> str | None:
+    """The text of one small element, such as a link or a heading."""
+    if not len(element):
+        return collapse(element.text, limit)
+    pieces: list[str] = []
+    _gather(element, pieces, limit, max_pieces, 0)
+    return collapse("".join(pieces), limit)
+
+
+def _gather(element: Element, pieces: list[str], limit: int, max_pieces: int, depth: int) -> None:
+    pieces.append((element.text or "")[: 2 * limit])
+    for child in element:
+        if len(pieces) > max_pieces or depth > 200:
+            return
+        tag = child.tag
+        gap = " " if tag in _BLOCKS else ""
+        if gap:
+            pieces.append(gap)
+        if tag not in _UNSEEN:
+            _gather(child, pieces, limit, max_pieces, depth + 1)
+        pieces.append(gap + (child.tail or "")[: 2 * limit])
+
+
+def visible_text(root: Element) -> VisibleText:
+    """In pieces, since a list of millions of words would not fit in memory."""
+    raw = bytes(_to_text()(root))
+    kept: list[bytes] = []
+    digest = xxh3_128()
+    start = size = count = 0
+    while start < len(raw):
+        blank = _BLANK.search(raw, start + _PIECE_BYTES, start + 2 * _PIECE_BYTES)
+        end = blank.end() if blank else start + 2 * _PIECE_BYTES
+        words = raw[start:end].replace(b"\xc2\xa0", b" ").split()
+        piece = b" ".join(words)
+        start, count = end, count + len(words)
+        if piece:
+            digest.update(piece)
+            digest.update(b" ")
+            if size < MAX_TEXT_BYTES:
+                kept.append(piece)
+                size += len(piece)
+    return VisibleText(b" ".join(kept)[:MAX_TEXT_BYTES], count, digest.digest())
+
+
+@cache
+def _to_text() -> etree.XSLT:
+    """One pass in C that leaves out what is not shown and keeps `<td>a</td><td>b</td>` two words."""
+    sheet = f"""
+        <stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
+          <output method="text" encoding="utf-8"/>
+          <template match="{"|".join(_UNSEEN)}"/>
+          <template match="{"|".join(_BLOCKS)}"><text> </text><apply-templates/><text> </text></template>
+        </stylesheet>"""
+    return etree.XSLT(etree.XML(sheet), regexp=False, access_control=etree.XSLTAccessControl.DENY_ALL)

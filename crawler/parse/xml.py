@@ -1,0 +1,135 @@
+"""XML as a stream of small records, as forgiving as sitemaps and feeds need it to be."""
+
+import re
+from collections.abc import Iterator
+from html.entities import html5
+from typing import NamedTuple
+
+from lxml import etree
+
+from crawler.model.errors import ErrorCode
+
+MAX_STEPS = 1_500_000  # elements and repairs
+MAX_DEPTH = 200
+
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+_CHUNK_BYTES = 64 * 1024
+_MAX_TEXT_CHARS = 32_000
+_MAX_SILENT_BYTES = 2 * 1024 * 1024  # one tag, comment or CDATA section, which the parser must hold whole
+_PROLOG = re.compile(
+    rb"(?:[^<]++|<\?[^>]*+>|<!--.*?-->|<!(?!--)[^<>]*+>?|<(?:br|b)\b[^<>]*+>|</b>)*+<(?:[\w.-]++:)?([\w.-]++)",
+    re.S,
+)
+_NEEDS_REPAIR = re.compile(
+    rb"<!\[CDATA\[(?>.*?\]\]>|.*)|<!--(?>.*?-->|.*)|&(?!(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[\da-fA-F]{1,6});)(\w{1,32};)?",
+    re.S,
+)
+_CONTROLS_TO_SPACES = bytes(0x20 if byte < 0x20 and byte not in b"\t\n\r" else byte for byte in range(256))
+
+
+class Node(NamedTuple):
+    """An element that has ended."""
+
+    path: tuple[str, ...]  # lower-case names without namespaces, from the root down
+    namespace: str
+    attributes: dict[str, str]
+    bases: tuple[str, ...]  # the values of xml:base, from the root down
+    text: str  # of the element and all within it
+
+
+def root_of(utf8: bytes) -> tuple[str, int]:
+    """The lower-case name of the root element and where it starts, after any blanks, DTD or PHP warning."""
+    match = _PROLOG.match(utf8, 0, 256 * 1024)
+    return (match[1].decode().lower(), utf8.rindex(b"<", 0, match.end())) if match else ("", 0)
+
+
+class NodeStream:
+    """The DTD never reaches the parser, so no entity is expanded and no file is opened."""
+
+    def __init__(self, utf8: bytes) -> None:
+        self._utf8 = utf8
+        self._start = root_of(utf8)[1]
+        self.cut = ErrorCode.BAD_DOCUMENT if b"<!ENTITY" in utf8[: self._start] else None
+
+    def __iter__(self) -> Iterator[Node]:
+        target = _Target()
+        parser = etree.XMLParser(  # type: ignore[call-overload]  # the stubs want every optional callback
+            target=target, encoding="utf-8", recover=True, resolve_entities="internal", no_network=True
+        )
+        silent_bytes = 0
+        for steps, piece in enumerate(self._repaired()):
+            target.heard = False
+            try:
+                parser.feed(piece.translate(_CONTROLS_TO_SPACES))
+            except etree.XMLSyntaxError:
+                self.cut = ErrorCode.BAD_DOCUMENT
+                return
+            yield from target.ended
+            target.ended.clear()
+            silent_bytes = 0 if target.heard else silent_bytes + len(piece)
+            if target.too_deep:
+                self.cut = ErrorCode.TOO_DEEP
+                return
+            if steps + target.elements > MAX_STEPS or silent_bytes > _MAX_SILENT_BYTES:
+                self.cut = ErrorCode.TOO_LARGE
+                return
+        if target.is_inside_root or not target.elements:
+            self.cut = ErrorCode.BAD_DOCUMENT
+
+    def _repaired(self) -> Iterator[bytes]:
+        """A bare `&` and `&nbsp;` are errors in XML, and libxml2 would drop them from a URL in silence."""
+        position = self._start
+        for match in _NEEDS_REPAIR.finditer(self._utf8, position):
+            if self._utf8.startswith(b"<", match.start()):
+                yield from self._chunks(position, match.end())
+            else:
+                yield from self._chunks(position, match.start())
+                known = html5.get((match[1] or b"").decode(), "")
+                yield b"".join(b"&#%d;" % ord(c) for c in known) or b"&amp;" + match[0][1:]
+            position = match.end()
+        yield from self._chunks(position, len(self._utf8))
+
+    def _chunks(self, start: int, end: int) -> Iterator[bytes]:
+        return (self._utf8[at : min(at + _CHUNK_BYTES, end)] for at in range(start, end, _CHUNK_BYTES))
+
+
+class _Target:
+    def __init__(self) -> None:
+        self.ended: list[Node] = []
+        self.elements = 0
+        self.heard = self.too_deep = False
+        self._open: list[tuple[tuple[str, ...], str, dict[str, str], tuple[str, ...]]] = []
+        self._texts = [""]
+
+    @property
+    def is_inside_root(self) -> bool:
+        return bool(self._open)
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.elements += 1
+        self.heard = True
+        self.too_deep = self.too_deep or len(self._open) >= MAX_DEPTH
+        if not self.too_deep:
+            namespace, _, name = tag.rpartition("}")
+            path, _, _, bases = self._open[-1] if self._open else ((), "", None, ())
+            if attributes and _XML_BASE in attributes:
+                bases = (*bases, attributes[_XML_BASE])
+            self._open.append(((*path, name.lower()), namespace[1:], attributes, bases))
+            self._texts.append("")
+
+    def data(self, text: str) -> None:
+        self.heard = True
+        if len(self._texts[-1]) < _MAX_TEXT_CHARS:
+            self._texts[-1] += text[:_MAX_TEXT_CHARS]
+
+    def end(self, tag: str) -> None:
+        if self._open and not self.too_deep:
+            path, namespace, attributes, bases = self._open.pop()
+            text = self._texts.pop()
+            if len(path) <= 5:  # nothing deeper means anything in a sitemap or a feed
+                self.ended.append(Node(path, namespace, attributes, bases, text))
+            if len(path) > 2:
+                self.data(text)
+
+    def close(self) -> None:
+        """lxml wants this method."""
