@@ -30,6 +30,17 @@ def run_revisions(connection: Connection) -> None:
     connection.commit()
 
 
+def plan(connection: Connection) -> migrate.Plan:
+    """Planning runs alembic once more, which takes the global `context` away when it ends."""
+    context.configure(dialect_name="mysql")
+    environment = context.get_context().environment_context
+    assert environment
+    try:
+        return migrate.plan_migration(connection)
+    finally:
+        environment.__enter__()
+
+
 def run_for_alembic_command() -> None:
     if not os.environ.get("CRAWLER_DB"):
         raise CrawlerError("Set CRAWLER_DB to mysql://user:password@host:port/name.")
@@ -40,7 +51,7 @@ def run_for_alembic_command() -> None:
         with (
             engine.connect() as connection,
             migrate.migration_lock(connection),
-            migrate.around_revisions(connection) if is_upgrade else nullcontext(),
+            migrate.around_revisions(connection, plan(connection)) if is_upgrade else nullcontext(),
         ):
             run_revisions(connection)
     except DBAPIError as error:

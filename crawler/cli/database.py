@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawler.cli.terminal import printable
+from crawler.cli.terminal import note
 from crawler.model.errors import CrawlerError
 from crawler.store.address import Address, parse_address, parse_dbi
 
@@ -96,7 +96,7 @@ def embedded_server(target: Target) -> "EmbeddedServer":
         raise CrawlerError("The embedded server needs Linux or macOS: pass a server with --db.")
     from crawler.embedded.server import EmbeddedServer
 
-    return EmbeddedServer(target.data_dir, notify=lambda message: click.echo(printable(message), err=True))
+    return EmbeddedServer(target.data_dir, notify=note)
 
 
 def _address(db: str | None, dbi: str | None) -> Address | None:

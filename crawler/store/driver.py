@@ -53,6 +53,8 @@ class Session(pymysql.connections.Connection):
 
     version: ServerVersion
     _sock: socket.socket
+    _result: Any
+    server_thread_id: tuple[int]
 
     def set_read_timeout(self, seconds: float | None) -> None:
         self._read_timeout = seconds
@@ -60,6 +62,17 @@ class Session(pymysql.connections.Connection):
     def allow_local_files(self, allowed: bool) -> None:
         """Whether the server may ask for a file. Needs `local_infile` at connection."""
         self._local_infile = allowed
+
+    def fields(self) -> list[Any]:
+        """The columns of the current result, with the flags and character sets that a cursor leaves out."""
+        return list(self._result.fields)
+
+    def abandon(self) -> None:
+        """Close at once. PyMySQL would first read a streamed result to its end."""
+        if self._result:
+            self._result.unbuffered_active = self._result.has_next = False
+        if self.open:
+            self.close()
 
     def keep_alive(self) -> None:
         for name, value in _KEEP_ALIVE.items():
@@ -104,7 +117,21 @@ def _supported_version(session: Session, address: Address) -> ServerVersion:
 
 
 def _log_in(address: Address, member: Member, **options: Any) -> Session:
+    options.setdefault(
+        "client_flag", CLIENT.FOUND_ROWS
+    )  # SQLAlchemy's rowcount is the number of rows matched
+
     def attempt(use_tls: bool) -> Session:
+        try:
+            return handshake(use_tls)
+        except pymysql.OperationalError as error:
+            # PyMySQL reports a refused certificate like a server that is down, which would be waited for.
+            cause = getattr(error, "original_exception", None)
+            if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
+                raise pymysql.OperationalError(errors.TLS_FAILED, errors.network_reason(error)) from error
+            raise
+
+    def handshake(use_tls: bool) -> Session:
         return Session(
             host=member.host,
             port=member.port,
@@ -114,7 +141,6 @@ def _log_in(address: Address, member: Member, **options: Any) -> Session:
             database=address.database or None,
             charset="utf8mb4",
             autocommit=None,
-            client_flag=CLIENT.FOUND_ROWS,  # SQLAlchemy's rowcount is the number of rows matched
             program_name="crawler",
             ssl=_tls_context(address) if use_tls else None,
             ssl_disabled=not use_tls,

@@ -110,13 +110,12 @@ def plan_migration(connection: Connection) -> Plan:
 
 
 @contextmanager
-def around_revisions(connection: Connection) -> Iterator[Plan]:
+def around_revisions(connection: Connection, plan: Plan) -> Iterator[None]:
     """Everything but alembic's part, which the block runs. Needs the migration lock."""
-    plan = plan_migration(connection)
     if plan.revisions:
         preflight.probe_grants(connection)
     _run_all(connection, plan.before)
-    yield plan
+    yield
     if read_ledger(connection).revision == bundle.revisions()[-1]:  # alembic can be told to stop earlier
         _run_all(connection, plan.after)
 
@@ -138,7 +137,8 @@ def _plan_from(
 def _migrate(connection: Connection) -> Plan:
     from crawler.store.revisions import run_revisions
 
-    with around_revisions(connection) as plan:
+    plan = plan_migration(connection)
+    with around_revisions(connection, plan):
         run_revisions(connection)
         connection.commit()
     return plan

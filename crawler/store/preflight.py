@@ -71,8 +71,8 @@ def refuse_obstacles(
     if obstacles:
         names = ", ".join(f"`{name}`" for name in sorted(obstacles))
         raise CrawlerError(
-            f"Nothing was changed, because the database already holds {names}, which the crawler did not make: "
-            "rename what is in the way, or use another database."
+            f"Nothing was changed, because the database already holds {names}, which the crawler did not "
+            "make: rename what is in the way, or use another database."
         )
 
 

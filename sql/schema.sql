@@ -1,0 +1,559 @@
+SET NAMES utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */;
+
+SET time_zone = '+00:00', sql_mode = 'ONLY_FULL_GROUP_BY,STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION';
+
+CREATE TABLE IF NOT EXISTS crawler_schema (
+  version_num VARCHAR(32) NOT NULL COMMENT 'The last revision that was applied',
+  PRIMARY KEY (version_num)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='Internal: the revision of the crawler schema';
+
+CREATE TABLE IF NOT EXISTS crawler_view (
+  name VARCHAR(64) NOT NULL COMMENT 'A view that the crawler made, or * for all of them',
+  digest CHAR(64) NULL COMMENT 'For *: SHA-256 of the view files; NULL while a migration is unfinished',
+  PRIMARY KEY (name)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='Internal: the views that the crawler may replace';
+
+REPLACE INTO crawler_view (name, digest) VALUES ('*', NULL);
+
+CREATE TABLE IF NOT EXISTS setting (
+  id TINYINT NOT NULL DEFAULT 1 PRIMARY KEY COMMENT 'Always 1',
+  delay DOUBLE NOT NULL DEFAULT 1 COMMENT 'Seconds between request starts on one host; a longer Crawl-delay wins',
+  host_concurrency INT NOT NULL DEFAULT 1 COMMENT 'Requests in flight to one host, over all workers and machines',
+  max_retries INT NOT NULL DEFAULT 5 COMMENT 'Further attempts after a network error, 5xx, 408 or 429',
+  retry_interval DOUBLE NOT NULL DEFAULT 10 COMMENT 'Seconds before the first retry; doubles each time, with jitter',
+  timeout DOUBLE NOT NULL DEFAULT 30 COMMENT 'Seconds for the whole request of a page, or for one silence in a download',
+  max_bytes BIGINT NOT NULL DEFAULT 16777216 COMMENT 'Largest decoded size of a page; the rest is cut off',
+  max_file_bytes BIGINT NOT NULL DEFAULT 2147483648 COMMENT 'Largest size of a download',
+  paused BOOL NOT NULL DEFAULT 0 COMMENT '1 stops all fetching',
+  user_agent VARCHAR(255) NOT NULL DEFAULT 'mysql-crawler/0.1' COMMENT 'User-Agent header; its product name selects the robots.txt rules',
+  max_retry_after DOUBLE NOT NULL DEFAULT 3600 COMMENT 'Longest pause, in seconds, that a Retry-After header can ask for',
+  ip_concurrency INT COMMENT 'Requests in flight to one IP address; NULL is 8 or the concurrency of the host if greater, and no limit on loopback',
+  domain_share INT NOT NULL DEFAULT 1 COMMENT 'In scope any: hosts of one registered domain fetched at a time, before links from other domains raise it',
+  fetch_log_days DOUBLE COMMENT 'Days that fetch_log rows are kept; NULL is for ever',
+  lease_seconds DOUBLE NOT NULL DEFAULT 15 COMMENT 'Seconds of silence after which a worker counts as dead and its work is handed on',
+  CONSTRAINT setting_has_one_row CHECK (id = 1),
+  CONSTRAINT setting_delay_is_0_to_86400 CHECK (delay BETWEEN 0 AND 86400),
+  CONSTRAINT setting_host_concurrency_is_positive CHECK (host_concurrency >= 1),
+  CONSTRAINT setting_max_retries_is_not_negative CHECK (max_retries >= 0),
+  CONSTRAINT setting_retry_interval_is_0_to_86400 CHECK (retry_interval BETWEEN 0 AND 86400),
+  CONSTRAINT setting_timeout_is_above_0_to_86400 CHECK (timeout > 0 AND timeout <= 86400),
+  CONSTRAINT setting_max_bytes_is_positive CHECK (max_bytes > 0),
+  CONSTRAINT setting_max_file_bytes_is_positive CHECK (max_file_bytes > 0),
+  CONSTRAINT setting_paused_is_0_or_1 CHECK (paused IN (0, 1)),
+  CONSTRAINT setting_user_agent_is_printable_ascii CHECK (user_agent <> '' AND LENGTH(user_agent) = CHAR_LENGTH(user_agent) AND user_agent NOT REGEXP '[^ -~]'),
+  CONSTRAINT setting_max_retry_after_is_0_to_604800 CHECK (max_retry_after BETWEEN 0 AND 604800),
+  CONSTRAINT setting_ip_concurrency_is_positive CHECK (ip_concurrency >= 1),
+  CONSTRAINT setting_domain_share_is_positive CHECK (domain_share >= 1),
+  CONSTRAINT setting_fetch_log_days_is_0_to_36500 CHECK (fetch_log_days BETWEEN 0 AND 36500),
+  CONSTRAINT setting_lease_seconds_is_2_to_3600 CHECK (lease_seconds BETWEEN 2 AND 3600)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row: the policy that all workers share';
+
+INSERT IGNORE INTO setting (id) VALUES (1);
+
+CREATE TABLE IF NOT EXISTS crawl (
+  name VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL DEFAULT 'default' PRIMARY KEY COMMENT 'Named in url.crawl; an unknown name there adds a row with these defaults',
+  scope ENUM('page', 'prefix', 'host', 'domain', 'any') NOT NULL DEFAULT 'host' COMMENT 'Which links are followed, measured from the inserted URL',
+  max_depth INT COMMENT 'Most links between an inserted URL and a page; NULL is no limit',
+  max_pages BIGINT COMMENT 'Most discovered URLs per host; NULL is no limit',
+  recrawl_after DOUBLE COMMENT 'Seconds after which a URL is fetched again; NULL is never',
+  recrawl_adaptive BOOL NOT NULL DEFAULT 0 COMMENT '1 shortens the interval of pages that change and lengthens that of pages that do not',
+  check_external BOOL NOT NULL DEFAULT 0 COMMENT '1 fetches outside targets and assets, without following their links',
+  archive BOOL NOT NULL DEFAULT 0 COMMENT '1 writes every exchange to WARC files and captures the assets of pages',
+  render TINYINT NOT NULL DEFAULT 0 COMMENT 'Run pages in a browser: 0 never, 1 always, 2 when they look like an empty application shell',
+  paused BOOL NOT NULL DEFAULT 0 COMMENT '1 stops fetching the URLs of this crawl',
+  download VARCHAR(1000) COMMENT 'Patterns of files to store, such as *.mp3 or audio/*, separated by commas',
+  store_text BOOL NOT NULL DEFAULT 0 COMMENT '1 keeps the text of pages in page_text, for full-text search',
+  obey_nofollow BOOL NOT NULL DEFAULT 1 COMMENT '0 also follows links that are marked nofollow',
+  detect_traps BOOL NOT NULL DEFAULT 1 COMMENT '0 also fetches URLs that look like a crawler trap',
+  submit_forms BOOL NOT NULL DEFAULT 0 COMMENT '1 fills in GET forms from their options and from form_keyword',
+  max_form_urls INT NOT NULL DEFAULT 1000 COMMENT 'Most URLs made from one form',
+  CONSTRAINT crawl_max_depth_is_not_negative CHECK (max_depth >= 0),
+  CONSTRAINT crawl_max_pages_is_not_negative CHECK (max_pages >= 0),
+  CONSTRAINT crawl_recrawl_after_is_above_0_to_1e9 CHECK (recrawl_after > 0 AND recrawl_after <= 1000000000),
+  CONSTRAINT crawl_render_is_0_1_or_2 CHECK (render IN (0, 1, 2)),
+  CONSTRAINT crawl_switches_are_0_or_1 CHECK (
+    (recrawl_adaptive | check_external | archive | paused | store_text | obey_nofollow | detect_traps | submit_forms) IN (0, 1)),
+  CONSTRAINT crawl_max_form_urls_is_1_to_100000 CHECK (max_form_urls BETWEEN 1 AND 100000)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per job: what to follow and what to keep';
+
+INSERT IGNORE INTO crawl (name) VALUES ('default');
+
+CREATE TABLE IF NOT EXISTS host (
+  name VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL PRIMARY KEY COMMENT 'As in the URL: lower case, with a port that is not the default',
+  delay DOUBLE COMMENT 'Overrides setting.delay',
+  concurrency INT COMMENT 'Overrides setting.host_concurrency',
+  paused BOOL COMMENT '1 stops fetching from this host',
+  CONSTRAINT host_name_is_lower_case_without_scheme_or_path CHECK (name = LOWER(name) AND LOCATE('/', name) = 0),
+  CONSTRAINT host_delay_is_0_to_86400 CHECK (delay BETWEEN 0 AND 86400),
+  CONSTRAINT host_concurrency_is_positive CHECK (concurrency >= 1),
+  CONSTRAINT host_paused_is_0_or_1 CHECK (paused IN (0, 1))
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per host, with its exceptions to setting; workers add the rows that are missing';
+
+CREATE TABLE IF NOT EXISTS url_rule (
+  id INT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number',
+  crawl VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'The crawl that it applies to; NULL is all',
+  action ENUM('exclude', 'include') NOT NULL DEFAULT 'exclude' COMMENT 'exclude wins; once a crawl has include rules, only what matches one is followed',
+  url_pattern VARCHAR(2000) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'A LIKE pattern for the whole URL'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Include and exclude patterns for discovered URLs';
+
+CREATE TABLE IF NOT EXISTS extractor (
+  id INT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number',
+  name VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'Becomes extracted.name; extractors for different sites may share one',
+  url_pattern VARCHAR(2000) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL DEFAULT '%' COMMENT 'A LIKE pattern for the URLs that it applies to',
+  kind ENUM('css', 'xpath', 'jsonpath', 'regex') NOT NULL COMMENT 'The language of the expression',
+  expression TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'Selects the values',
+  action ENUM('store', 'follow', 'download') NOT NULL DEFAULT 'store' COMMENT 'store fills extracted; follow and download take the values as URLs',
+  error TEXT COMMENT 'Why workers have set it aside; cleared when the expression changes'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Rules that take values out of pages';
+
+CREATE TABLE IF NOT EXISTS form_keyword (
+  id INT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number',
+  crawl VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'The crawl that it applies to; NULL is all',
+  keyword VARCHAR(255) NOT NULL COMMENT 'Text to type into a search field'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Words for the forms of crawls with submit_forms';
+
+INSERT INTO crawler_schema (version_num) VALUES ('0001');
+
+CREATE TABLE IF NOT EXISTS url (
+  id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number; has gaps',
+  url TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'As typed, or as found in canonical form; up to 8,000 characters',
+  title VARCHAR(1000) COMMENT 'Title of the page that the URL leads to',
+  crawl VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL DEFAULT 'default' COMMENT 'The first crawl that reached it; crawl_url has all',
+  state ENUM('queued', 'done', 'failed', 'skipped') NOT NULL DEFAULT 'queued' COMMENT 'done has a final HTTP answer, failed used up its retries, skipped was never requested; set queued to fetch again',
+  http_status SMALLINT COMMENT 'Status of the last answer to this URL itself',
+  error_code VARCHAR(32) COMMENT 'Stable name of what went wrong',
+  error TEXT COMMENT 'What went wrong and what to do',
+  fail_cnt INT NOT NULL DEFAULT 0 COMMENT 'Failed attempts since it was last queued',
+  depth INT NOT NULL DEFAULT 0 COMMENT 'Fewest links from an inserted URL of its crawl',
+  priority INT NOT NULL DEFAULT 0 COMMENT 'Higher goes first',
+  content_type VARCHAR(255) COMMENT 'Media type of the last answer, without parameters',
+  redirect_to TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'Where this URL itself redirects',
+  final_id BIGINT COMMENT 'The row that holds the document: itself, or the end of its respelling and redirects',
+  created_at DATETIME(3) NOT NULL DEFAULT (UTC_TIMESTAMP(3)) COMMENT 'When the row was inserted (UTC)',
+  fetched_at DATETIME(3) COMMENT 'When it was last attempted (UTC)',
+  changed_at DATETIME(3) COMMENT 'When its present content was first seen (UTC)',
+  next_fetch_at DATETIME(3) COMMENT 'When it is to be queued again (UTC)',
+  host VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'Its host.name; filled in by a worker',
+  download BOOL NOT NULL DEFAULT 0 COMMENT '1 stores the body as a file, whatever crawl.download says',
+  url_hash BINARY(16) AS (UNHEX(LEFT(SHA2(url, 256), 32))) STORED INVISIBLE COMMENT 'First half of the SHA-256 of url, for the unique key',
+  UNIQUE KEY url_is_unique (url_hash),
+  KEY url_by_text (url(160)),
+  KEY url_by_host (host),
+  KEY url_by_next_fetch (next_fetch_at)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per URL that is or was to be crawled; INSERT one to start';
+
+CREATE TABLE IF NOT EXISTS crawler_queue (
+  id BIGINT NOT NULL PRIMARY KEY COMMENT 'The url.id',
+  fail_cnt INT NOT NULL DEFAULT 0 COMMENT 'Failed attempts so far',
+  failed_at DATETIME(3) COMMENT 'When the last attempt failed (UTC)',
+  stage ENUM('new', 'ready', 'chain', 'paused', 'browser', 'storage') NOT NULL DEFAULT 'new' COMMENT 'new awaits admission and ready its host; the others wait for a redirect target, a paused crawl, a browser or storage',
+  host_id BIGINT NOT NULL DEFAULT 0 COMMENT 'The frontier.id while the stage is ready',
+  due_at DATETIME(3) COMMENT 'Not before this time (UTC); NULL is at once',
+  urgency BIGINT NOT NULL DEFAULT 0 COMMENT 'Twice url.priority, plus 1 for an inserted URL',
+  queued_at DATETIME(3) NOT NULL DEFAULT (UTC_TIMESTAMP(3)) COMMENT 'When it was queued (UTC)',
+  version INT NOT NULL DEFAULT 0 COMMENT 'Times queued again; a fetch dequeues only the version that it claimed',
+  hops SMALLINT NOT NULL DEFAULT 0 COMMENT 'Redirects that led here',
+  crashes SMALLINT NOT NULL DEFAULT 0 COMMENT 'Workers that died while holding it',
+  KEY queue_in_order (stage, host_id, due_at, urgency DESC, id),
+  CONSTRAINT crawler_queue_url FOREIGN KEY (id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per queued URL, filled by the trigger update_crawler_queue; empty when the crawl is done';
+
+CREATE TABLE IF NOT EXISTS crawler_inbox (
+  id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number',
+  kind ENUM('submitted', 'reached', 'settle', 'deleted', 'widened', 'recrawl', 'politeness') NOT NULL COMMENT 'What happened',
+  due_at DATETIME(3) COMMENT 'Not before this time (UTC); NULL is a note from a trigger that no worker has seen',
+  url_id BIGINT COMMENT 'The url.id',
+  url_hash BINARY(16) COMMENT 'The url.url_hash, where the id is not known',
+  host VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'The host.name',
+  crawl VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'The crawl.name',
+  depth INT COMMENT 'As in crawl_url',
+  seed_id BIGINT COMMENT 'As in crawl_url',
+  role ENUM('check', 'asset', 'page') COMMENT 'As in crawl_url',
+  download BOOL NOT NULL DEFAULT 0 COMMENT 'As in url',
+  KEY inbox_in_order (due_at)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Internal: changes that a worker has yet to act on';
+
+CREATE TABLE IF NOT EXISTS crawl_url (
+  url_id BIGINT NOT NULL COMMENT 'The url.id',
+  crawl VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The crawl.name',
+  depth INT NOT NULL COMMENT 'Fewest links from an inserted URL of this crawl',
+  seed_id BIGINT NOT NULL COMMENT 'The url.id of the inserted URL that led here',
+  role ENUM('check', 'asset', 'page') NOT NULL COMMENT 'Links are followed from a page, only assets from an asset, and nothing from a check',
+  PRIMARY KEY (url_id, crawl),
+  KEY crawl_url_by_crawl (crawl, role),
+  CONSTRAINT crawl_url_url FOREIGN KEY (url_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row for each crawl that has reached a URL';
+
+CREATE TABLE IF NOT EXISTS hop (
+  src_id BIGINT NOT NULL PRIMARY KEY COMMENT 'The url.id that leads elsewhere',
+  dst_id BIGINT NOT NULL COMMENT 'The url.id that it leads to directly',
+  kind ENUM('spelling', 'redirect') NOT NULL COMMENT 'spelling: the same URL, typed another way',
+  KEY hop_by_target (dst_id),
+  CONSTRAINT hop_url FOREIGN KEY (src_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One step from a URL to its canonical spelling or its redirect target';
+
+CREATE TABLE IF NOT EXISTS trap (
+  host VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The host.name',
+  pattern VARCHAR(255) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The shape that its URLs share',
+  kind VARCHAR(24) NOT NULL COMMENT 'Which rule decided',
+  reason TEXT NOT NULL COMMENT 'Why it looks endless',
+  allowed BOOL NOT NULL DEFAULT 0 COMMENT 'Set 1 to reverse the verdict: its skipped URLs are queued, and later ones are fetched',
+  found_at DATETIME(3) NOT NULL DEFAULT (UTC_TIMESTAMP(3)) COMMENT 'When the first URL was skipped (UTC)',
+  PRIMARY KEY (host, pattern)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Families of URLs that look endless; their rows in url have error_code trap';
+
+CREATE TABLE IF NOT EXISTS quota (
+  host VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The host.name',
+  kind ENUM('pages', 'trap', 'form') NOT NULL COMMENT 'Counts towards max_pages, the allowance of a suspected trap, or max_form_urls',
+  name VARCHAR(255) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The crawl, pattern or form',
+  used BIGINT COMMENT 'URLs admitted; NULL until counted',
+  PRIMARY KEY (host, kind, name)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Internal: counts of discovered URLs';
+
+UPDATE crawler_schema SET version_num='0002' WHERE crawler_schema.version_num = '0001';
+
+CREATE TABLE IF NOT EXISTS document (
+  id BIGINT NOT NULL PRIMARY KEY COMMENT 'The url.id',
+  description TEXT COMMENT 'The meta description',
+  h1 VARCHAR(1000) COMMENT 'The first h1',
+  language VARCHAR(35) COMMENT 'The declared language',
+  canonical TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'The declared canonical URL',
+  robots VARCHAR(255) COMMENT 'Directives of meta robots and X-Robots-Tag, separated by commas',
+  word_count INT COMMENT 'Words of visible text',
+  meta JSON COMMENT 'OpenGraph, JSON-LD and the like',
+  bytes BIGINT NOT NULL COMMENT 'Size of the body as sent',
+  duration_ms INT NOT NULL COMMENT 'Milliseconds that the request for the body took',
+  rendered BOOL NOT NULL COMMENT '1 if a browser ran the page',
+  truncated BOOL NOT NULL COMMENT '1 if only a part was read; url.error_code says why',
+  content_hash CHAR(32) CHARACTER SET ascii COMMENT 'Hash of the content; for HTML, of what a reader gets',
+  signature BINARY(32) COMMENT 'Eight bands of four bytes; near duplicates share several',
+  etag VARCHAR(255) COMMENT 'The ETag header',
+  last_modified VARCHAR(64) COMMENT 'The Last-Modified header',
+  recipe BIGINT NOT NULL COMMENT 'Hash of the extractors and options in force; when it differs, the body is fetched even if unchanged',
+  recrawl_interval DOUBLE COMMENT 'Seconds between fetches, as adapted to this page',
+  CONSTRAINT document_url FOREIGN KEY (id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'What the last final answer held; the view page adds URL, title and status';
+
+CREATE TABLE IF NOT EXISTS document_link (
+  src_id BIGINT NOT NULL COMMENT 'The url.id of the page that holds the link',
+  position MEDIUMINT NOT NULL COMMENT 'Its place among the links of the page, from 1',
+  dst_hash BINARY(16) NOT NULL COMMENT 'Matches url.url_hash of the target',
+  dst_url TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The target, absolute and without fragment',
+  kind ENUM('a', 'area', 'frame', 'iframe', 'link', 'refresh', 'header', 'feed', 'json', 'form', 'extracted', 'download', 'image', 'script', 'style', 'font', 'media') NOT NULL COMMENT 'Where the link stood, or what it embeds',
+  anchor VARCHAR(255) COMMENT 'The text of the link',
+  rel VARCHAR(100) COMMENT 'The rel attribute',
+  nofollow BOOL NOT NULL COMMENT '1 if the link, its page or a header says nofollow',
+  PRIMARY KEY (src_id, position),
+  KEY link_by_target (dst_hash),
+  CONSTRAINT document_link_url FOREIGN KEY (src_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per page, target and kind; the view link adds the id of the target';
+
+CREATE TABLE IF NOT EXISTS sitemap_entry (
+  sitemap_id BIGINT NOT NULL COMMENT 'The url.id of the sitemap',
+  position MEDIUMINT NOT NULL COMMENT 'Its place in the sitemap, from 1',
+  url_hash BINARY(16) NOT NULL COMMENT 'Matches url.url_hash',
+  url TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The listed URL',
+  is_sitemap BOOL NOT NULL COMMENT '1 if an index lists it as a further sitemap',
+  lastmod DATETIME(3) COMMENT 'When the sitemap says that it changed (UTC)',
+  PRIMARY KEY (sitemap_id, position),
+  KEY sitemap_entry_by_url (url_hash),
+  CONSTRAINT sitemap_entry_url FOREIGN KEY (sitemap_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'What sitemaps list, kept apart from links';
+
+CREATE TABLE IF NOT EXISTS form (
+  url_id BIGINT NOT NULL COMMENT 'The url.id of the page',
+  position SMALLINT NOT NULL COMMENT 'Its place among the forms of the page, from 1',
+  action TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The URL that it is sent to',
+  method VARCHAR(8) NOT NULL COMMENT 'get or post',
+  fields JSON NOT NULL COMMENT 'Name, type and options of each field',
+  PRIMARY KEY (url_id, position),
+  CONSTRAINT form_url FOREIGN KEY (url_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'The forms found on pages';
+
+CREATE TABLE IF NOT EXISTS page_text (
+  id BIGINT NOT NULL PRIMARY KEY COMMENT 'The url.id',
+  text MEDIUMTEXT NOT NULL COMMENT 'The visible text; search it with MATCH (text) AGAINST',
+  FULLTEXT KEY page_text_words (text),
+  CONSTRAINT page_text_url FOREIGN KEY (id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'The text of pages in crawls with store_text';
+
+CREATE TABLE IF NOT EXISTS fetch_log (
+  id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number, roughly in order of time',
+  url_id BIGINT NOT NULL COMMENT 'The url.id',
+  fetched_at DATETIME(3) NOT NULL COMMENT 'When the attempt ended (UTC)',
+  http_status SMALLINT COMMENT 'Status of the answer, if one came',
+  error_code VARCHAR(32) COMMENT 'Stable name of what went wrong',
+  duration_ms INT NOT NULL COMMENT 'Milliseconds that the request took',
+  bytes BIGINT NOT NULL COMMENT 'Bytes of body received',
+  content_hash CHAR(32) CHARACTER SET ascii COMMENT 'Hash of the content at that time',
+  title VARCHAR(1000) COMMENT 'Title at that time',
+  changed BOOL NOT NULL DEFAULT 0 COMMENT '1 if the content differs from that of an earlier fetch',
+  KEY fetch_log_by_url (url_id),
+  CONSTRAINT fetch_log_url FOREIGN KEY (url_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per attempt; setting.fetch_log_days limits its age';
+
+CREATE TABLE IF NOT EXISTS extracted (
+  url_id BIGINT NOT NULL COMMENT 'The url.id of the page',
+  name VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The extractor.name',
+  position INT NOT NULL COMMENT 'Its place among the values of that name on the page, from 1',
+  value MEDIUMTEXT NOT NULL COMMENT 'The value, as text',
+  PRIMARY KEY (url_id, name, position),
+  KEY extracted_by_name (name),
+  CONSTRAINT extracted_url FOREIGN KEY (url_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'The current values that extractors took from pages';
+
+CREATE TABLE IF NOT EXISTS extracted_history (
+  id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number',
+  url_id BIGINT NOT NULL COMMENT 'The url.id of the page',
+  name VARCHAR(64) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The extractor.name',
+  position INT NOT NULL COMMENT 'Its place among the values of that name on the page, from 1',
+  value MEDIUMTEXT COMMENT 'The new value; NULL when it vanished',
+  changed_at DATETIME(3) NOT NULL COMMENT 'When the value was first seen (UTC)',
+  KEY extracted_history_by_url (url_id, name, changed_at),
+  CONSTRAINT extracted_history_url FOREIGN KEY (url_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Every first value and every change of one in extracted';
+
+CREATE TABLE IF NOT EXISTS file (
+  url_id BIGINT NOT NULL PRIMARY KEY COMMENT 'The url.id',
+  sha256 CHAR(64) CHARACTER SET ascii NOT NULL COMMENT 'SHA-256 of the content, in hexadecimal',
+  path VARCHAR(2000) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'Where it is stored: an absolute path or an s3 URL',
+  bytes BIGINT NOT NULL COMMENT 'Its size',
+  CONSTRAINT file_url FOREIGN KEY (url_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per download';
+
+UPDATE crawler_schema SET version_num='0003' WHERE crawler_schema.version_num = '0002';
+
+CREATE TABLE IF NOT EXISTS frontier (
+  id BIGINT NOT NULL PRIMARY KEY COMMENT 'First 63 bits of the SHA-256 of host',
+  host VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The host.name',
+  due_at DATETIME(3) COMMENT 'When a worker should look at it (UTC); NULL while it is idle or fully leased',
+  urgency BIGINT COMMENT 'Highest crawler_queue.urgency that waits',
+  retry_at DATETIME(3) COMMENT 'When its first row in back-off is due (UTC)',
+  leases MEDIUMTEXT CHARACTER SET ascii COMMENT 'JSON list of the turns under way: worker, slots and URLs',
+  last_start_at DATETIME(3) COMMENT 'When the last request was sent (UTC)',
+  wait_until DATETIME(3) COMMENT 'No request before this time (UTC)',
+  wait_reason VARCHAR(16) COMMENT 'Why: retry_after, failing, slow, robots, ip_limit or domain_budget',
+  delay DOUBLE NOT NULL DEFAULT 0 COMMENT 'The delay of its last turn, Crawl-delay included',
+  concurrency INT NOT NULL DEFAULT 1 COMMENT 'The concurrency of its last turn',
+  failures INT NOT NULL DEFAULT 0 COMMENT 'URLs in a row whose first attempt failed',
+  latency DOUBLE COMMENT 'Seconds that recent requests took',
+  usual_latency DOUBLE COMMENT 'The same over a longer time',
+  addresses VARCHAR(400) CHARACTER SET ascii COMMENT 'Its IP addresses, separated by commas; NULL until looked up',
+  resolved_until DATETIME(3) COMMENT 'When those addresses expire (UTC)',
+  budgeted BOOL NOT NULL DEFAULT 0 COMMENT '1 if a crawl of scope any found it, so that the share of its domain applies',
+  needs ENUM('browser', 'storage') COMMENT 'What a worker should have to take it',
+  renders_paid INT NOT NULL DEFAULT 0 COMMENT 'Pages to which a browser added something',
+  renders_wasted INT NOT NULL DEFAULT 0 COMMENT 'Pages to which a browser added nothing',
+  KEY frontier_by_due (due_at),
+  KEY frontier_by_urgency (urgency DESC, due_at)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Internal: the schedule and the leases of each host';
+
+CREATE TABLE IF NOT EXISTS shared_limit (
+  name VARCHAR(270) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL PRIMARY KEY COMMENT 'ip or domain, a space, and the address or registered domain',
+  slots INT NOT NULL DEFAULT 0 COMMENT 'Requests that leases may have in flight',
+  next_start_at DATETIME(3) COMMENT 'When its share allows the next turn (UTC)',
+  put_off_until DATETIME(3) COMMENT 'The end of the line of hosts that were put off (UTC)',
+  linking_domains INT NOT NULL DEFAULT 0 COMMENT 'Other domains that link to this domain'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Internal: limits that the hosts of one IP address or one registered domain share';
+
+CREATE TABLE IF NOT EXISTS domain_link (
+  dst_domain VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The registered domain that is linked to',
+  src_domain VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The registered domain that links to it',
+  PRIMARY KEY (dst_domain, src_domain)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Links between registered domains, in crawls of scope any';
+
+CREATE TABLE IF NOT EXISTS robots (
+  host_id BIGINT NOT NULL COMMENT 'The frontier.id',
+  origin VARCHAR(270) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'Scheme and host',
+  http_status SMALLINT COMMENT 'Status of the last answer',
+  body MEDIUMBLOB COMMENT 'The file; empty when there is none',
+  crawl_delay DOUBLE COMMENT 'Its Crawl-delay for us',
+  sitemaps MEDIUMTEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'The URLs of its Sitemap lines, one per line',
+  fetched_at DATETIME(3) COMMENT 'When the last attempt ended (UTC)',
+  expires_at DATETIME(3) COMMENT 'When it may be fetched again (UTC)',
+  error_code VARCHAR(32) COMMENT 'Why the last attempt failed',
+  error TEXT COMMENT 'The same as a sentence',
+  failures INT NOT NULL DEFAULT 0 COMMENT 'Failed attempts in a row',
+  next_url TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'While it is being fetched: the URL to ask next',
+  next_host_id BIGINT COMMENT 'The frontier.id of that URL, on whose turn it is asked',
+  hops SMALLINT NOT NULL DEFAULT 0 COMMENT 'Redirects followed so far',
+  PRIMARY KEY (host_id, origin),
+  KEY robots_by_next_host (next_host_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'The robots.txt of each origin, shared by all workers for up to 24 hours';
+
+CREATE TABLE IF NOT EXISTS cookie_jar (
+  domain VARCHAR(260) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL PRIMARY KEY COMMENT 'The registered domain',
+  cookies JSON NOT NULL COMMENT 'What its servers have set'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Internal: cookies of anonymous visits; sites with credentials are never stored here';
+
+CREATE TABLE IF NOT EXISTS node (
+  id BIGINT NOT NULL PRIMARY KEY COMMENT 'Random number, chosen at start',
+  name VARCHAR(255) NOT NULL COMMENT 'Name of the machine',
+  pid INT NOT NULL COMMENT 'Process id of the supervisor',
+  roles SET('resolve', 'fetch', 'upkeep') NOT NULL COMMENT 'What it does',
+  engine VARCHAR(16) NOT NULL COMMENT 'requests or curl',
+  workers INT NOT NULL COMMENT 'Worker processes',
+  started_at DATETIME(3) NOT NULL COMMENT 'When it started (UTC)',
+  heartbeat_at DATETIME(3) NOT NULL COMMENT 'When it last reported (UTC)',
+  pages_per_second DOUBLE NOT NULL COMMENT 'Its recent rate',
+  fetches BIGINT NOT NULL COMMENT 'Attempts that it has recorded',
+  seen_cache_hits BIGINT NOT NULL COMMENT 'Look-ups saved by the exact cache of seen URLs',
+  seen_bloom_skips BIGINT NOT NULL COMMENT 'Look-ups saved by the Bloom filter',
+  seen_lookups BIGINT NOT NULL COMMENT 'URLs that had to be looked up before an insert'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per running crawler command';
+
+CREATE TABLE IF NOT EXISTS worker (
+  id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Named in frontier.leases',
+  node_id BIGINT NOT NULL COMMENT 'The node.id',
+  machine VARCHAR(255) NOT NULL COMMENT 'Workers with the same value can see whether each other is running',
+  pid INT NOT NULL COMMENT 'Process id',
+  fetches BOOL NOT NULL COMMENT '1 if it has the fetch role',
+  has_browser BOOL NOT NULL DEFAULT 0 COMMENT '1 if it can render pages',
+  problem TEXT COMMENT 'What it lacks, such as room in its storage',
+  lease_until DATETIME(3) NOT NULL COMMENT 'Its turns are handed on after this time (UTC)'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per worker process; its leases last as long as this row';
+
+CREATE TABLE IF NOT EXISTS crawler_state (
+  name VARCHAR(32) NOT NULL PRIMARY KEY COMMENT 'deletions: times that URLs were deleted, which empties the caches of workers',
+  value BIGINT NOT NULL COMMENT 'The count'
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Internal: counters that all workers watch';
+
+UPDATE crawler_schema SET version_num='0004' WHERE crawler_schema.version_num = '0003';
+
+DROP TRIGGER IF EXISTS update_crawler_queue;
+
+DELIMITER //
+CREATE TRIGGER update_crawler_queue AFTER INSERT ON url FOR EACH ROW
+IF @crawler_worker IS NULL AND NEW.state = 'queued' THEN
+  INSERT INTO crawler_queue (id, urgency) VALUES (NEW.id, 2 * NEW.priority + 1);
+END IF
+//
+DELIMITER ;
+
+DROP TRIGGER IF EXISTS note_submitted_url;
+
+DELIMITER //
+CREATE TRIGGER note_submitted_url BEFORE INSERT ON url FOR EACH ROW
+IF @crawler_worker IS NULL THEN
+  INSERT INTO crawler_inbox (kind, url_hash, crawl)
+  VALUES ('submitted', UNHEX(LEFT(SHA2(NEW.url, 256), 32)), NEW.crawl);
+END IF
+//
+DELIMITER ;
+
+DROP TRIGGER IF EXISTS steer_crawler_queue;
+
+DELIMITER //
+CREATE TRIGGER steer_crawler_queue AFTER UPDATE ON url FOR EACH ROW
+IF @crawler_worker IS NULL THEN
+  IF NEW.state <> 'queued' THEN
+    IF OLD.state = 'queued' THEN
+      DELETE FROM crawler_queue WHERE id = NEW.id;
+      INSERT INTO crawler_inbox (kind, url_id) VALUES ('settle', NEW.id);
+    END IF;
+  ELSEIF OLD.state = 'queued' AND NEW.priority <> OLD.priority THEN
+    UPDATE crawler_queue SET stage = 'new', host_id = 0, due_at = NULL, urgency = 2 * NEW.priority
+    WHERE id = NEW.id;
+  ELSEIF OLD.state <> 'queued' OR NEW.next_fetch_at <=> OLD.next_fetch_at THEN
+    INSERT INTO crawler_queue (id, version, urgency) VALUES (NEW.id, 1, 2 * NEW.priority)
+    ON DUPLICATE KEY UPDATE version = version + 1, stage = 'new', host_id = 0, due_at = NULL,
+      fail_cnt = 0, failed_at = NULL, hops = 0, crashes = 0, queued_at = UTC_TIMESTAMP(3);
+  END IF;
+  IF NEW.crawl <> OLD.crawl THEN
+    INSERT INTO crawler_inbox (kind, url_id, crawl) VALUES ('submitted', NEW.id, NEW.crawl);
+  END IF;
+END IF
+//
+DELIMITER ;
+
+DROP TRIGGER IF EXISTS note_deleted_url;
+
+CREATE TRIGGER note_deleted_url AFTER DELETE ON url FOR EACH ROW
+INSERT INTO crawler_inbox (kind, url_id, host) VALUES ('deleted', OLD.id, OLD.host);
+
+DROP TRIGGER IF EXISTS note_changed_crawl;
+
+DELIMITER //
+CREATE TRIGGER note_changed_crawl AFTER UPDATE ON crawl FOR EACH ROW
+BEGIN
+  IF NEW.scope + 0 > OLD.scope + 0 OR COALESCE(NEW.max_depth, 1e30) > OLD.max_depth
+      OR COALESCE(NEW.max_pages, 1e30) > OLD.max_pages OR NEW.check_external > OLD.check_external
+      OR NEW.obey_nofollow < OLD.obey_nofollow OR NEW.download <> COALESCE(OLD.download, '') THEN
+    INSERT INTO crawler_inbox (kind, crawl) VALUES ('widened', NEW.name);
+  END IF;
+  IF NOT NEW.recrawl_after <=> OLD.recrawl_after THEN
+    INSERT INTO crawler_inbox (kind, crawl) VALUES ('recrawl', NEW.name);
+  END IF;
+  IF NEW.max_pages IS NOT NULL AND OLD.max_pages IS NULL THEN
+    DELETE FROM quota WHERE kind = 'pages' AND name = NEW.name;
+  END IF;
+END
+//
+DELIMITER ;
+
+DROP TRIGGER IF EXISTS note_deleted_url_rule;
+
+CREATE TRIGGER note_deleted_url_rule AFTER DELETE ON url_rule FOR EACH ROW
+INSERT INTO crawler_inbox (kind, crawl) VALUES ('widened', OLD.crawl);
+
+DROP TRIGGER IF EXISTS note_changed_setting;
+
+DELIMITER //
+CREATE TRIGGER note_changed_setting AFTER UPDATE ON setting FOR EACH ROW
+IF NEW.delay < OLD.delay OR NEW.host_concurrency > OLD.host_concurrency
+    OR NOT NEW.ip_concurrency <=> OLD.ip_concurrency OR NEW.domain_share > OLD.domain_share THEN
+  INSERT INTO crawler_inbox (kind) VALUES ('politeness');
+END IF
+//
+DELIMITER ;
+
+DROP TRIGGER IF EXISTS note_changed_host;
+
+CREATE TRIGGER note_changed_host AFTER UPDATE ON host FOR EACH ROW
+INSERT INTO crawler_inbox (kind, host) VALUES ('politeness', NEW.name);
+
+DROP TRIGGER IF EXISTS note_allowed_trap;
+
+DELIMITER //
+CREATE TRIGGER note_allowed_trap AFTER UPDATE ON trap FOR EACH ROW
+IF NEW.allowed AND NOT OLD.allowed THEN
+  UPDATE url SET state = 'queued'
+  WHERE host = NEW.host AND state = 'skipped' AND error_code = 'trap'
+    AND LOCATE(CAST(CONCAT('(', NEW.pattern, ')') AS BINARY), CAST(error AS BINARY));
+END IF
+//
+DELIMITER ;
+
+DROP TRIGGER IF EXISTS retry_changed_extractor;
+
+DELIMITER //
+CREATE TRIGGER retry_changed_extractor BEFORE UPDATE ON extractor FOR EACH ROW
+IF NEW.expression <> OLD.expression OR NEW.kind <> OLD.kind THEN
+  SET NEW.error = NULL;
+END IF
+//
+DELIMITER ;
+
+UPDATE crawler_schema SET version_num='0005' WHERE crawler_schema.version_num = '0004';
+
+REPLACE INTO crawler_view (name) VALUES
+  ('link'),
+  ('page');
+
+-- The links of each page. dst_id is NULL while the target is not in url.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW link AS
+SELECT l.src_id, l.dst_url, u.id AS dst_id, l.kind, l.anchor, l.rel, l.nofollow, l.position
+FROM document_link l
+LEFT JOIN url u ON u.url_hash = l.dst_hash;
+
+-- Each fetched document once, without other spellings and redirects.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW page AS
+SELECT u.id, u.url, u.title, u.http_status, d.description, d.meta, u.crawl, u.host, u.depth, u.content_type,
+       d.h1, d.language, d.canonical, d.robots, d.word_count, d.bytes, d.duration_ms, d.rendered, d.truncated,
+       d.content_hash, u.fetched_at, u.changed_at
+FROM url u
+JOIN document d ON d.id = u.id;
+
+UPDATE crawler_view SET digest = '663b2ac208f56e72b26be1cd020c7a5cf7c6ee06971d22074f6d50f32f62a287' WHERE name = '*';
+
+COMMIT;
