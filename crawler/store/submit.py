@@ -1,12 +1,12 @@
 """Insert URLs on a user's behalf, exactly as that user's own INSERT would."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from crawler.model.errors import CrawlerError, InvalidUrl
+from crawler.rules.keys import url_hash
 from crawler.rules.urls import MAX_URL_CHARS
 
 MAX_CRAWL_CHARS = 64
@@ -61,7 +61,7 @@ def check_storable(url: str) -> None:
 
 
 def _steer_known(connection: Connection, urls: list[str], priority: int, refetch: bool) -> None:
-    hashes = ", ".join(f"X'{hashlib.sha256(url.encode()).hexdigest()[:32]}'" for url in urls)
+    hashes = ", ".join(f"X'{url_hash(url).hex()}'" for url in urls)
     # Two statements, since the trigger takes a change of priority for nothing more than that.
     if priority:
         connection.exec_driver_sql(
