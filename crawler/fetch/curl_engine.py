@@ -141,14 +141,15 @@ class CurlFetcher:
     def _on_done(self, handle: pycurl.Curl, number: int, message: str) -> None:
         assert isinstance(handle, Handle)
         transfer = handle.transfer
-        if number == pycurl.E_OK:
+        if handle.is_complete(number, message):
             transfer.end()
         elif not transfer.ended:
             code = handle.classify(number)
             if code in (ErrorCode.CONNECT, ErrorCode.PROXY) and len(transfer.route) > 1:
-                return self._try_next_address(transfer)
+                self._try_next_address(transfer)
+                return
             transfer.end(code, handle.describe(number, message))
-        return self._finish(transfer)
+        self._finish(transfer)
 
     def _sweep(self) -> None:
         now = self._clock.tick()
@@ -157,12 +158,22 @@ class CurlFetcher:
         self._next_sweep = now + SWEEP_INTERVAL / 2
         for transfer in [each for each in self._running if now >= each.deadline or now >= each.connect_by]:
             if now >= transfer.deadline:
-                transfer.end(ErrorCode.TIMEOUT if transfer.handle else ErrorCode.DNS)
-                self._finish(transfer)
+                self._expire(transfer)
             elif transfer.handle and transfer.handle.is_connected():
                 transfer.connect_by = math.inf
             else:
                 self._try_next_address(transfer)
+
+    def _expire(self, transfer: CurlTransfer) -> None:
+        handle = transfer.handle
+        transfer.end(ErrorCode.TIMEOUT if handle else ErrorCode.DNS)
+        if handle is None or transfer.head:
+            self._finish(transfer)
+            return
+        # An HTTP/2 connection would outlive the transfer, and if it is dead, swallow the retries too.
+        handle.setopt(pycurl.FORBID_REUSE, 1)
+        self._finish(transfer)
+        handle.setopt(pycurl.FORBID_REUSE, 0)
 
     def _follow(self, transfer: CurlTransfer, route: Route | Failure) -> None:
         if isinstance(route, Failure):

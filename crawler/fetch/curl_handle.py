@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from functools import lru_cache
 
 import pycurl
@@ -15,7 +16,8 @@ from crawler.model.http import Flight
 
 _STOP = -1  # from a header or write callback
 _NEVER = 86_400  # seconds; libcurl's own limit on connecting would count the time away from `poll`
-_E_PROXY, _E_TOO_LARGE = 97, 100  # pycurl has no names for these
+_SUPPRESS_CONNECT_HEADERS, _E_PROXY, _E_TOO_LARGE = 265, 97, 100  # pycurl has no names for these
+_TLS_EOF = re.compile(r"unexpected (tls )?eof", re.I)  # the wording depends on the version
 _ERRORS = {
     pycurl.E_COULDNT_CONNECT: ErrorCode.CONNECT,
     pycurl.E_OPERATION_TIMEDOUT: ErrorCode.TIMEOUT,
@@ -68,7 +70,7 @@ class Handle(pycurl.Curl):
         self.setopt(pycurl.PROXY, proxy.url if proxy else "")
         self.setopt(pycurl.NOPROXY, "")
         if proxy:
-            self.setopt(pycurl.SUPPRESS_CONNECT_HEADERS, 1)
+            self.setopt(_SUPPRESS_CONNECT_HEADERS, 1)
         if proxy and proxy.user:
             self.setopt(pycurl.PROXYUSERNAME, proxy.user.encode())
             self.setopt(pycurl.PROXYPASSWORD, proxy.password.encode())
@@ -80,7 +82,6 @@ class Handle(pycurl.Curl):
             self._peer = (origin, address)
             self._forwarded = self._proxy is not None and self._proxy.scheme == "http" and not origin.tls
             self.setopt(pycurl.URL, origin.text)
-            self.setopt(pycurl.PIPEWAIT, origin.tls)  # share one HTTP/2 connection rather than race for it
             if address:  # None only where the proxy resolves names, and then for every request
                 bracketed = f"[{address}]" if ":" in address else address
                 self.setopt(pycurl.CONNECT_TO, [f"::{bracketed}:{origin.port}"])
@@ -99,6 +100,12 @@ class Handle(pycurl.Curl):
 
     def is_connected(self) -> bool:
         return self.transfer.flight.sent_at is not None or self.getinfo(pycurl.CONNECT_TIME) > 0
+
+    def is_complete(self, number: int, message: str) -> bool:
+        """Many servers close without telling TLS first. Browsers take that as the end of the body."""
+        if number == pycurl.E_RECV_ERROR and _TLS_EOF.search(message) and self.transfer.head:
+            return self.transfer.head.ends_at_close()
+        return number == pycurl.E_OK
 
     def classify(self, number: int) -> ErrorCode:
         code = _ERRORS.get(number, ErrorCode.CONNECTION_LOST)

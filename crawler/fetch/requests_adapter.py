@@ -11,7 +11,6 @@ from requests import PreparedRequest
 from requests.adapters import HTTPAdapter
 
 from crawler.fetch.requests_connection import (
-    READ_SIZE,
     BadResponse,
     BlockingTransfer,
     Connection,
@@ -223,20 +222,15 @@ class _Exchange:
         """Return whether the connection can carry another request."""
         transfer = self._transfer
         with connection.read_head() as response:
-            try:
-                if response.head.status == 407 and self._pool.forwards(transfer):
-                    return transfer.fail(ErrorCode.PROXY, "407, it wants a valid user and password")
-                if not transfer.on_head(response.head):
+            if response.head.status == 407 and self._pool.forwards(transfer):
+                return transfer.fail(ErrorCode.PROXY, "407, it wants a valid user and password")
+            if not transfer.on_head(response.head):
+                return False
+            while data := response.read_some():
+                if not transfer.on_body(data):
                     return False
-                while response.length != 0 and (data := response.read1(READ_SIZE)):
-                    if not transfer.on_body(data):
-                        return False
-            finally:
-                transfer.watch(None)
-            if response.length or (response.ends_at_close and transfer.interrupted):
-                raise EOFError
-            transfer.end()
-            return not response.will_close
+            transfer.end(ErrorCode.TIMEOUT if response.ends_at_close and transfer.interrupted else None)
+            return response.keeps_alive
 
     def _end(self, code: ErrorCode, error: Exception) -> None:
         if self._transfer.interrupted or isinstance(getattr(error, "socket_err", error), TimeoutError):

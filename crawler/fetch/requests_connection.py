@@ -17,7 +17,7 @@ from crawler.fetch.transfer import Clock, Transfer
 from crawler.fetch.wire import MAX_HEAD_BYTES, Head, Origin, parse_head
 from crawler.model.http import Request
 
-READ_SIZE = 64 * 1024
+_READ_SIZE = 64 * 1024
 
 
 class BlockingTransfer(Transfer):
@@ -78,25 +78,33 @@ class _Response(http.client.HTTPResponse):
     head: Head
 
     def begin(self) -> None:
-        self.fp = io.BufferedReader(self.fp.detach(), READ_SIZE)
+        self.fp = io.BufferedReader(self.fp.detach(), _READ_SIZE)
         self._head_room = MAX_HEAD_BYTES
         head = self._read_head()
         while head.is_interim:
             head = self._read_head()
         self.head = head
         has_body = head.status not in (101, 204, 304)
-        self.chunked = has_body and "chunked" in ",".join(head.headers.get_all("transfer-encoding")).lower()
+        self.chunked = has_body and head.is_chunked()
         self.chunk_left = None
         self.length = None if self.chunked else head.content_length() if has_body else 0
         if self.length and len(set(head.headers.get_all("content-length"))) > 1:
             raise BadResponse("conflicting Content-Length headers")
         options = (head.headers.get("connection") or "").lower()
         persists = "keep-alive" in options if head.version == "HTTP/1.0" else "close" not in options
-        self.will_close = not persists or head.status == 101 or self.ends_at_close
+        self.keeps_alive = persists and head.status != 101 and not self.ends_at_close
+        self.will_close = False  # or http.client would close a socket that another thread is watching
 
     @property
     def ends_at_close(self) -> bool:
         return self.length is None and not self.chunked
+
+    def read_some(self) -> bytes:
+        """The next piece of the body; empty at its end."""
+        data = self.read1(_READ_SIZE) if self.length != 0 else b""
+        if (self.length and not data) or (self.chunk_left or 0) < 0:  # http.client lets both pass
+            raise EOFError
+        return data
 
     def _read_head(self) -> Head:
         first = self.fp.peek(1)[:5]

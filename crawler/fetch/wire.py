@@ -37,6 +37,12 @@ class Head:
     def is_interim(self) -> bool:
         return self.status < 200 and self.status != 101
 
+    def is_chunked(self) -> bool:
+        return "chunked" in ",".join(self.headers.get_all("transfer-encoding")).lower()
+
+    def ends_at_close(self) -> bool:
+        return self.version < "HTTP/2" and self.content_length() is None and not self.is_chunked()
+
     def content_length(self) -> int | None:
         text = (self.headers.get("content-length") or "").partition(",")[0]
         return int(text) if text.isdecimal() and len(text) < 20 else None
