@@ -103,7 +103,7 @@ def session_get(urls: list[str], directory: Path) -> Callable[[int], None]:
 
 def microseconds_per_page(engine: str, urls: list[str], directory: Path, pages: int) -> float:
     if engine == "Session.get":
-        run = session_get(urls, directory)
+        run, pages = session_get(urls, directory), pages // 4
     else:
         fetcher = open_engine(engine, directory)
         run = lambda count: crawl(fetcher, urls, count)  # noqa: E731
@@ -134,7 +134,7 @@ def in_new_process(function: Callable[..., float], *arguments: object) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=int, default=4000)
+    parser.add_argument("--pages", type=int, default=2000)
     pages = parser.parse_args().pages
     resource.setrlimit(resource.RLIMIT_NOFILE, (8192, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     with tempfile.TemporaryDirectory() as name, nginx(directory := Path(name)) as ports:

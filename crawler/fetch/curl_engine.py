@@ -33,6 +33,7 @@ class CurlFetcher:
         self._next_sweep = 0.0
         self._timer = math.inf
         self._running: set[CurlTransfer] = set()
+        self._handles: dict[pycurl.Curl, Handle] = {}
         self._spare: list[Handle] = []
         self._sending: list[Flight] = []
         self._outbox = Outbox()
@@ -69,8 +70,8 @@ class CurlFetcher:
 
     def close(self) -> None:
         self._abandon()
-        while self._spare:
-            self._spare.pop().close()
+        while self._handles:
+            self._handles.popitem()[0].close()
         self._selector.close()
         self._alarm.close()
         self._bell.close()
@@ -125,9 +126,9 @@ class CurlFetcher:
                 self._follow(transfer, self._router.route_to(transfer.origin, future.result()))
         _, succeeded, failed = self._multi.info_read()
         for curl in succeeded:
-            self._on_done(curl, pycurl.E_OK, "")
+            self._on_done(self._handles[curl], pycurl.E_OK, "")
         for curl, number, message in failed:
-            self._on_done(curl, number, message)
+            self._on_done(self._handles[curl], number, message)
 
     def _act(self, descriptor: int, readiness: int) -> None:
         self._multi.socket_action(descriptor, readiness)
@@ -138,8 +139,7 @@ class CurlFetcher:
                 flight.sent_at = now
             self._sending.clear()
 
-    def _on_done(self, handle: pycurl.Curl, number: int, message: str) -> None:
-        assert isinstance(handle, Handle)
+    def _on_done(self, handle: Handle, number: int, message: str) -> None:
         transfer = handle.transfer
         if handle.is_complete(number, message):
             transfer.end()
@@ -171,9 +171,9 @@ class CurlFetcher:
             self._finish(transfer)
             return
         # An HTTP/2 connection would outlive the transfer, and if it is dead, swallow the retries too.
-        handle.setopt(pycurl.FORBID_REUSE, 1)
+        handle.curl.setopt(pycurl.FORBID_REUSE, 1)
         self._finish(transfer)
-        handle.setopt(pycurl.FORBID_REUSE, 0)
+        handle.curl.setopt(pycurl.FORBID_REUSE, 0)
 
     def _follow(self, transfer: CurlTransfer, route: Route | Failure) -> None:
         if isinstance(route, Failure):
@@ -185,11 +185,14 @@ class CurlFetcher:
         if len(route) > 1:
             now = self._clock.now
             transfer.connect_by = now + connect_allowance(transfer.deadline - now, len(route))
-        handle = (
-            self._spare.pop() if self._spare else Handle(self._router.proxy, self._ca_file, self._sending)
-        )
+        handle = self._spare.pop() if self._spare else self._new_handle()
         handle.load(transfer)
-        self._multi.add_handle(handle)
+        self._multi.add_handle(handle.curl)
+
+    def _new_handle(self) -> Handle:
+        handle = Handle(self._router.proxy, self._ca_file, self._sending)
+        self._handles[handle.curl] = handle
+        return handle
 
     def _try_next_address(self, transfer: CurlTransfer) -> None:
         self._release(transfer)
@@ -206,7 +209,7 @@ class CurlFetcher:
 
     def _release(self, transfer: CurlTransfer) -> None:
         if handle := transfer.handle:
-            self._multi.remove_handle(handle)
+            self._multi.remove_handle(handle.curl)
             handle.unload()
             self._spare.append(handle)
 

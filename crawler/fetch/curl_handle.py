@@ -42,13 +42,16 @@ class CurlTransfer(Transfer):
     fell_back = False
 
 
-class Handle(pycurl.Curl):
-    """It adds a flight to `sending` when libcurl is about to write its request."""
+class Handle:
+    """It adds a flight to `sending` when libcurl is about to write its request.
+
+    It is no subclass of `pycurl.Curl`, whose attribute look-up is slow enough to show in a profile.
+    """
 
     transfer: CurlTransfer
 
     def __init__(self, proxy: Proxy | None, ca_file: str, sending: list[Flight]) -> None:
-        super().__init__()
+        self.curl = pycurl.Curl()
         self._proxy = proxy
         self._sending = sending
         self._peer: tuple[Origin, str | None] | None = None
@@ -56,24 +59,28 @@ class Handle(pycurl.Curl):
         self._head = bytearray()
         self._head_room = 0
         self._forwarded = False
-        self.setopt(pycurl.NOSIGNAL, 1)
-        self.setopt(pycurl.CONNECTTIMEOUT, _NEVER)
-        self.setopt(pycurl.DNS_CACHE_TIMEOUT, 0)  # it would hold only addresses, and is scanned per request
-        self.setopt(pycurl.HTTP_CONTENT_DECODING, 0)
-        self.setopt(pycurl.BUFFERSIZE, 64 * 1024)
-        self.setopt(pycurl.CAINFO, os.fsencode(ca_file))
-        self.unsetopt(pycurl.CAPATH)  # with a directory, libcurl parses the file again for each connection
-        self.setopt(pycurl.PREREQFUNCTION, self._on_connected)
-        self.setopt(pycurl.HEADERFUNCTION, self._on_header)
-        self.setopt(pycurl.WRITEFUNCTION, self._on_body)
+        self.curl.setopt(pycurl.NOSIGNAL, 1)
+        self.curl.setopt(pycurl.CONNECTTIMEOUT, _NEVER)
+        self.curl.setopt(
+            pycurl.DNS_CACHE_TIMEOUT, 0
+        )  # it would hold only addresses, and is scanned per request
+        self.curl.setopt(pycurl.HTTP_CONTENT_DECODING, 0)
+        self.curl.setopt(pycurl.BUFFERSIZE, 64 * 1024)
+        self.curl.setopt(pycurl.CAINFO, os.fsencode(ca_file))
+        self.curl.unsetopt(
+            pycurl.CAPATH
+        )  # with a directory, libcurl parses the file again for each connection
+        self.curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
+        self.curl.setopt(pycurl.HEADERFUNCTION, self._on_header)
+        self.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
         # Empty strings keep libcurl from reading these two from the environment.
-        self.setopt(pycurl.PROXY, proxy.url if proxy else "")
-        self.setopt(pycurl.NOPROXY, "")
+        self.curl.setopt(pycurl.PROXY, proxy.url if proxy else "")
+        self.curl.setopt(pycurl.NOPROXY, "")
         if proxy:
-            self.setopt(_SUPPRESS_CONNECT_HEADERS, 1)
+            self.curl.setopt(_SUPPRESS_CONNECT_HEADERS, 1)
         if proxy and proxy.user:
-            self.setopt(pycurl.PROXYUSERNAME, proxy.user.encode())
-            self.setopt(pycurl.PROXYPASSWORD, proxy.password.encode())
+            self.curl.setopt(pycurl.PROXYUSERNAME, proxy.user.encode())
+            self.curl.setopt(pycurl.PROXYPASSWORD, proxy.password.encode())
 
     def load(self, transfer: CurlTransfer) -> None:
         self.transfer, transfer.handle = transfer, self
@@ -81,17 +88,17 @@ class Handle(pycurl.Curl):
         if self._peer != (origin, address):
             self._peer = (origin, address)
             self._forwarded = self._proxy is not None and self._proxy.scheme == "http" and not origin.tls
-            self.setopt(pycurl.URL, origin.text)
+            self.curl.setopt(pycurl.URL, origin.text)
             if address:  # None only where the proxy resolves names, and then for every request
                 bracketed = f"[{address}]" if ":" in address else address
-                self.setopt(pycurl.CONNECT_TO, [f"::{bracketed}:{origin.port}"])
+                self.curl.setopt(pycurl.CONNECT_TO, [f"::{bracketed}:{origin.port}"])
         # Apart from the URL, which libcurl would normalise.
-        self.setopt(
+        self.curl.setopt(
             pycurl.REQUEST_TARGET, origin.text + transfer.target if self._forwarded else transfer.target
         )
         if self._headers != transfer.request.headers:
             self._headers = dict(transfer.request.headers)
-            self.setopt(pycurl.HTTPHEADER, _header_lines(tuple(self._headers.items())))
+            self.curl.setopt(pycurl.HTTPHEADER, _header_lines(tuple(self._headers.items())))
 
     def unload(self) -> None:
         self.transfer.handle = None
@@ -99,7 +106,7 @@ class Handle(pycurl.Curl):
         self._head.clear()
 
     def is_connected(self) -> bool:
-        return self.transfer.flight.sent_at is not None or self.getinfo(pycurl.CONNECT_TIME) > 0
+        return self.transfer.flight.sent_at is not None or self.curl.getinfo(pycurl.CONNECT_TIME) > 0
 
     def is_complete(self, number: int, message: str) -> bool:
         """Many servers close without telling TLS first. Browsers take that as the end of the body."""
@@ -117,7 +124,7 @@ class Handle(pycurl.Curl):
         return code
 
     def describe(self, number: int, message: str) -> str:
-        if number == pycurl.E_COULDNT_CONNECT and (errno := self.getinfo(pycurl.OS_ERRNO)):
+        if number == pycurl.E_COULDNT_CONNECT and (errno := self.curl.getinfo(pycurl.OS_ERRNO)):
             return os.strerror(errno)
         return message or f"libcurl error {number}"
 

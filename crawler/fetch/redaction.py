@@ -5,6 +5,7 @@ import json
 from urllib.parse import quote, quote_plus, unquote
 
 _MAX_LEARNED = 128
+_SHORTEST_SPELLING = 6  # unescaping can leave too little to tell from ordinary text
 
 
 class Redactor:
@@ -46,4 +47,4 @@ def _spellings(secret: str) -> set[bytes]:
         *(html.escape(text), html.escape(text, quote=False)),
         *(in_json, in_json.replace("/", "\\/")),
     )
-    return {raw, *(spelling.encode() for spelling in escaped)}
+    return {raw, *(spelling.encode() for spelling in escaped if len(spelling) >= _SHORTEST_SPELLING)}

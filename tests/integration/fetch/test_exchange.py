@@ -97,6 +97,14 @@ def test_framing(fetcher, any_site, data, body, cut):
     assert response.headers.get("link") is None
 
 
+def test_a_line_without_a_colon_is_skipped_except_by_libcurl(fetcher, site, engine):
+    result = fetch(fetcher, site.raw("/", OK + b"junk\r\nX: a\r\n\r\n"))
+    if engine == "curl":
+        assert result.code is ErrorCode.BAD_RESPONSE
+    else:
+        assert result.headers.fields == [("X", "a")]
+
+
 def test_folded_header(fetcher, site):
     response = fetch(fetcher, site.raw("/", OK + b"X: a\r\n\t b\r\nY: c\r\n\r\n"))
     assert response.headers.fields == [("X", "a b"), ("Y", "c")]
