@@ -49,7 +49,7 @@ def as_utf8(body: bytes, encoding: str) -> bytes:
         return body
     if encoding == "utf-8" and is_utf8(body, complete=True):
         return body
-    return decode(body, encoding).encode("utf-8", "replace")
+    return b"".join(piece.encode("utf-8", "replace") for piece in decode(body, encoding))
 
 
 def _from_outside(source: Source) -> str | None:
@@ -101,7 +101,7 @@ def _guess(body: bytes) -> str:
         return "windows-1252"
     if not body.isascii() and is_utf8(body, complete=False):
         return "utf-8"
-    from chardetng_py import EncodingDetector
+    from chardetng_py import EncodingDetector  # type: ignore[import-untyped]
 
     first = _NOT_ASCII.search(body)
     start = max(first.start() - 16, 0) if first else 0

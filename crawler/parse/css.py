@@ -7,7 +7,7 @@ from crawler.parse.links import Links
 
 _STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
 _TOKEN = re.compile(
-    rf"(?=[/\"'@u}}i])(?:/\*(?>.*?\*/|.*)|(?P<font_face>@font-face)|(?P<end>\}})"
+    rf"(?=[/\"'@ui])(?:/\*(?>.*?\*/|.*)|(?P<font_face>@font-face)"
     rf"|@namespace[^;]*+|(?P<lead>@import\s*+|image-set\(\s*+)?"
     rf"(?:url\(\s*+(?P<url>{_STRING}|(?:[^)\s\\]++|\\[0-9a-f]{{1,6}}\s?|\\.)*+)|(?P<string>{_STRING})))",
     re.I | re.S,
@@ -18,11 +18,10 @@ _LONGEST_REFERENCE = 32_000
 
 
 def add_css_links(css: str, links: Links) -> None:
-    in_font_face = False
+    font_face_end = 0
     for token in _TOKEN.finditer(css):
-        if token.lastgroup in ("font_face", "end"):
-            in_font_face = token.lastgroup == "font_face"
-            continue
+        if token["font_face"] and token.end() > font_face_end:
+            font_face_end = css.find("}", token.end()) % (len(css) + 1)  # the end, if it is never closed
         written = token["url"] or (token["lead"] and token["string"])
         if not written or len(written) > _LONGEST_REFERENCE:
             continue
@@ -32,7 +31,7 @@ def add_css_links(css: str, links: Links) -> None:
         if (token["lead"] or "").startswith("@"):
             links.add(reference, LinkKind.STYLE)
         else:
-            is_font = in_font_face or _FONT_FILE.search(reference)
+            is_font = token.end() <= font_face_end or _FONT_FILE.search(reference)
             links.add(reference, LinkKind.FONT if is_font else LinkKind.IMAGE)
         if links.cut:
             return

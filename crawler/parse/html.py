@@ -21,7 +21,7 @@ from crawler.parse.tree import Element, html_tree
 from crawler.rules.urls import resolve
 
 _TAGS = (*LINKING_TAGS, "title", "base", "h1", "form", "template")
-_MAY_HIDE = (re.compile(rb" hidden(?:[=>]| ?/?>| [\w-]+=)"), re.compile(rb"display: ?none"))
+_HIDDEN_ATTRIBUTE = re.compile(rb"hidden(?<=\shidden)(?:[=>]|\s*/?>|\s+[\w-]+=)")
 _HIDDEN = etree.XPath(
     "/html/body/descendant::*[@hidden or @style[contains(translate(., ' ', ''), 'display:none')]]"
 )
@@ -48,7 +48,7 @@ def parse_html(source: Source) -> Document:
     forms = read_forms(root, elements["form"], source.url, base, encoding) if elements["form"] else []
     h1 = next(filter(None, map(text_of, elements["h1"][:20])), None)
 
-    if any(hint.search(lower_html) for hint in _MAY_HIDE):
+    if _may_hide(lower_html):
         for hidden in _HIDDEN(root):
             hidden.tag = "template"
     del lower_html
@@ -95,6 +95,13 @@ def _by_tag(root: Element) -> Elements:
     elements.clear()
     etree.strip_elements(root, "template", with_tail=False)
     return _by_tag(root)
+
+
+def _may_hide(lower_html: bytes) -> bool:
+    """Searching the bytes is much cheaper than searching the tree."""
+    if b"display:" in lower_html and (b"display:none" in lower_html or b"display: none" in lower_html):
+        return True
+    return b"hidden" in lower_html and bool(_HIDDEN_ATTRIBUTE.search(lower_html))
 
 
 def _title(titles: list[Element]) -> str | None:

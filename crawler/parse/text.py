@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from lxml import etree
-from xxhash import xxh3_128
+from xxhash import xxh3_128_digest
 
 from crawler.parse.tree import Element
 
@@ -21,8 +21,6 @@ _UNSEEN = frozenset(
     {"script", "style", "template", "title", "desc", "noscript", "noembed", "noframes", "iframe", "datalist"}
 )
 _BLANKS = re.compile("[\t\n\f\r ]+")
-_PIECE_BYTES = 256 * 1024
-_BLANK = re.compile(rb"\s")
 
 
 class VisibleText(NamedTuple):
@@ -66,24 +64,12 @@ def _gather(element: Element, pieces: list[str], limit: int, max_pieces: int, de
 
 
 def visible_text(root: Element) -> VisibleText:
-    """In pieces, since a list of millions of words would not fit in memory."""
-    raw = bytes(_to_text()(root))
-    kept: list[bytes] = []
-    digest = xxh3_128()
-    start = size = count = 0
-    while start < len(raw):
-        blank = _BLANK.search(raw, start + _PIECE_BYTES, start + 2 * _PIECE_BYTES)
-        end = blank.end() if blank else start + 2 * _PIECE_BYTES
-        words = raw[start:end].replace(b"\xc2\xa0", b" ").split()
-        piece = b" ".join(words)
-        start, count = end, count + len(words)
-        if piece:
-            digest.update(piece)
-            digest.update(b" ")
-            if size < MAX_TEXT_BYTES:
-                kept.append(piece)
-                size += len(piece)
-    return VisibleText(b" ".join(kept)[:MAX_TEXT_BYTES], count, digest.digest())
+    text = bytes(_to_text()(root))  # type: ignore[call-overload]  # the stubs lack its buffer
+    if b"\xa0" in text or b"\f" in text:  # blanks that XPath does not know
+        text = text.replace(b"\xc2\xa0", b" ").replace(b"\f", b" ").strip(b" ")
+        while len(shorter := text.replace(b"  ", b" ")) < len(text):
+            text = shorter
+    return VisibleText(text[:MAX_TEXT_BYTES], text.count(b" ") + bool(text), xxh3_128_digest(text))
 
 
 @cache
@@ -92,6 +78,9 @@ def _to_text() -> etree.XSLT:
     sheet = f"""
         <stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
           <output method="text" encoding="utf-8"/>
+          <template match="/">
+            <variable name="text"><apply-templates/></variable><value-of select="normalize-space($text)"/>
+          </template>
           <template match="{"|".join(_UNSEEN)}"/>
           <template match="{"|".join(_BLOCKS)}"><text> </text><apply-templates/><text> </text></template>
         </stylesheet>"""

@@ -10,6 +10,7 @@ from crawler.model.errors import ErrorCode
 
 Element: TypeAlias = etree._Element
 
+MAX_BYTES = 24 * 1024 * 1024  # as UTF-8, which may be three times the body
 MAX_NODES = 1_000_000  # elements, texts and attributes; libxml2 takes about 130 bytes for each
 MAX_ATTRIBUTES = 1000  # of one element; libxml2 takes quadratic time over them
 _SMALL_BYTES = 192 * 1024  # too few to do harm
@@ -25,6 +26,7 @@ _PLAIN_RUN = re.compile(
 _ANY_MARKUP = re.compile(rb"<(?:!(?=--)(?>.*?--!?>|.*)|(/?[a-zA-Z][^\s/>]*+)|[!?/][^>]*+)", re.S)
 _ATTRIBUTE = re.compile(rb"[\s/]*+%s(?:%s)?+" % (_NAME, _VALUE))
 _END_OF_PAGE = re.compile(rb"</(?:html|body)\s*>", re.I)
+_INERT_PART = re.compile(rb"<(noscript|template)[\s>](?:[^<]++|<(?!/?\1))*+(?=</\1>)")
 _ONLY_NESTS = re.compile(
     rb"<(?!(?:html|head|body|title|base|meta|link|script|style|a|area|img|i?frame|source|embed|form|input"
     rb"|select|option|textarea|button|h1|svg|template|noscript|audio|video)[\s/>])[a-z][^\s/<>]*+",
@@ -36,7 +38,10 @@ _per_thread = threading.local()  # a parser's error log is shared by all who use
 
 def html_tree(utf8: bytes) -> tuple[Element, ErrorCode | None]:
     """The root element, and why the tree is not all of the page."""
+    if b"</noscript>" in utf8 or b"</template>" in utf8:
+        utf8 = _INERT_PART.sub(_close_divs, utf8, count=1000)
     end = len(utf8) if len(utf8) <= _SMALL_BYTES else _affordable_bytes(utf8)
+    end = min(end, MAX_BYTES)
     cut = ErrorCode.TOO_LARGE if end < len(utf8) else None
     utf8 = utf8[:end]
     root, too_deep = _parse(utf8)
@@ -49,6 +54,11 @@ def html_tree(utf8: bytes) -> tuple[Element, ErrorCode | None]:
             utf8, cut = _ONLY_NESTS.sub(b"<br", utf8), ErrorCode.TOO_DEEP
         root, too_deep = _parse(utf8)
     return root, ErrorCode.TOO_DEEP if too_deep else cut
+
+
+def _close_divs(part: re.Match[bytes]) -> bytes:
+    """libxml2 ignores `</noscript>` while a <div> is open, which would hide the rest of the page."""
+    return part[0] + b"</div>" * min(part[0].count(b"<div") - part[0].count(b"</div"), 20)
 
 
 def _parse(utf8: bytes) -> tuple[Element, bool]:

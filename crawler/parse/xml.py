@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from html import escape, unescape
 from html.entities import html5
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ _PROLOG = re.compile(
     re.S,
 )
 _NEEDS_REPAIR = re.compile(
-    rb"<!\[CDATA\[(?>.*?\]\]>|.*)|<!--(?>.*?-->|.*)|&(?!(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[\da-fA-F]{1,6});)(\w{1,32};)?",
+    rb"<!\[CDATA\[(?>.*?\]\]>|.*)|<!--(?>.*?-->|.*)|"
+    rb"&(?!(?:amp|lt|gt|quot|apos);)(\w{1,32};|#\d{1,7};|#[xX][\da-fA-F]{1,6};)?",
     re.S,
 )
 _CONTROLS_TO_SPACES = bytes(0x20 if byte < 0x20 and byte not in b"\t\n\r" else byte for byte in range(256))
@@ -61,7 +63,7 @@ class NodeStream:
             target.heard = False
             try:
                 parser.feed(piece.translate(_CONTROLS_TO_SPACES))
-            except etree.XMLSyntaxError:
+            except (etree.XMLSyntaxError, UnicodeDecodeError):
                 self.cut = ErrorCode.BAD_DOCUMENT
                 return
             yield from target.ended
@@ -84,13 +86,18 @@ class NodeStream:
                 yield from self._chunks(position, match.end())
             else:
                 yield from self._chunks(position, match.start())
-                known = html5.get((match[1] or b"").decode(), "")
-                yield b"".join(b"&#%d;" % ord(c) for c in known) or b"&amp;" + match[0][1:]
+                yield _legal_reference(match[0].decode())
             position = match.end()
         yield from self._chunks(position, len(self._utf8))
 
     def _chunks(self, start: int, end: int) -> Iterator[bytes]:
         return (self._utf8[at : min(at + _CHUNK_BYTES, end)] for at in range(start, end, _CHUNK_BYTES))
+
+
+def _legal_reference(reference: str) -> bytes:
+    """What HTML would read, spelled so that XML accepts it."""
+    text = unescape(reference) if reference[1:2] == "#" else html5.get(reference[1:], reference)
+    return escape(text).encode()
 
 
 class _Target:

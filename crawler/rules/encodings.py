@@ -1,6 +1,7 @@
 """The character encodings of the web, by their WHATWG names in lower case."""
 
 import codecs
+from collections.abc import Iterator
 from functools import lru_cache
 
 import webencodings
@@ -13,6 +14,7 @@ _SUPERSETS = {
     "gbk": "gb18030",
     "iso-2022-jp": "iso2022_jp_ext",
 }
+_PIECE_BYTES = 1 << 20
 _NEVER_SENT = frozenset({"utf-16le", "utf-16be", "replacement"})
 
 
@@ -24,13 +26,17 @@ def encoding_named(label: str) -> str | None:
     return str(encoding.name) if encoding else None
 
 
-def decode(data: bytes, encoding: str) -> str:
-    """Bytes that mean nothing in the encoding become U+FFFD."""
+def decode(data: bytes, encoding: str) -> Iterator[str]:
+    """The text in pieces. Bytes that mean nothing in the encoding become U+FFFD."""
     if encoding == "windows-1252":
-        return codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
-    if encoding == "replacement":
-        return "\ufffd" if data else ""
-    return _codec(encoding).decode(data, "replace")[0]
+        yield codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
+    elif encoding == "replacement":
+        yield "\ufffd" if data else ""
+    elif encoding == "utf-8":  # one emoji would make Python spend four bytes on every character of the whole
+        pieces = (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
+        yield from codecs.iterdecode(pieces, "utf-8", "replace")
+    else:
+        yield _codec(encoding).decode(data, "replace")[0]
 
 
 def encode_for_url(text: str, encoding: str, unmappable: str) -> bytes:
