@@ -50,5 +50,13 @@ class InvalidUrl(CrawlerError):
     """Text that cannot be made into an http or https URL."""
 
 
+class BadDownload(CrawlerError):
+    """A spooled body that cannot be decoded into a whole file."""
+
+    def __init__(self, code: ErrorCode) -> None:
+        super().__init__(code)
+        self.code = code
+
+
 class StorageUnavailable(CrawlerError):
     """The storage is full or out of reach. No page is to blame, so the work waits."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from crawler.model.errors import ErrorCode
 
@@ -88,6 +88,11 @@ class Flight:
     request: Request
     sent_at: float | None = None  # `time.monotonic()` when the request was written; delays count from it
     result: Response | Failure | None = None  # stays None if `send_by` passed and nothing was sent
+
+
+class Exchange(NamedTuple):
+    request: Request
+    response: Response
 
 
 class Fetcher(Protocol):

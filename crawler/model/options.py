@@ -1,6 +1,7 @@
 """What belongs to a worker's machine or is secret, and therefore never stands in a row."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -31,4 +32,5 @@ class WorkerOptions:
     access: AccessOptions = AccessOptions()
     plugins: tuple[Path, ...] = ()
     roles: frozenset[str] = frozenset({"resolve", "fetch", "upkeep"})
-    bloom_bits: int = 32_000_000
+    recrawls_due_by: datetime | None = None  # so that a run which is to end does not recrawl for ever
+    bloom_capacity: int = 3_000_000

@@ -1,1 +1,5 @@
-"""Hook specifications and loading."""
+"""Hook specifications and loading. A plugin needs only `hookimpl` from here."""
+
+import pluggy
+
+hookimpl = pluggy.HookimplMarker("crawler")

@@ -55,8 +55,8 @@ CREATE TABLE IF NOT EXISTS crawler_queue (
     """
 CREATE TABLE IF NOT EXISTS crawler_inbox (
   id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number',
-  kind ENUM('submitted', 'reached', 'settle', 'deleted', 'crawl', 'politeness') NOT NULL COMMENT 'What happened',
-  due_at DATETIME(3) COMMENT 'Not before this time (UTC); NULL is at once',
+  kind ENUM('submitted', 'reached', 'settle', 'deleted', 'widened', 'recrawl', 'politeness') NOT NULL COMMENT 'What happened',
+  due_at DATETIME(3) COMMENT 'Not before this time (UTC); NULL is a note from a trigger that no worker has seen',
   url_id BIGINT COMMENT 'The url.id',
   url_hash BINARY(16) COMMENT 'The url.url_hash, where the id is not known',
   host VARCHAR(260) {exact} COMMENT 'The host.name',
@@ -64,6 +64,7 @@ CREATE TABLE IF NOT EXISTS crawler_inbox (
   depth INT COMMENT 'As in crawl_url',
   seed_id BIGINT COMMENT 'As in crawl_url',
   role ENUM('check', 'asset', 'page') COMMENT 'As in crawl_url',
+  download BOOL NOT NULL DEFAULT 0 COMMENT 'As in url',
   KEY inbox_in_order (due_at)
 ) {options} COMMENT 'Internal: changes that a worker has yet to act on'
 """,

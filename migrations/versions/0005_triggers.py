@@ -11,7 +11,7 @@ down_revision = "0004"
 TRIGGERS = {
     "update_crawler_queue": """AFTER INSERT ON url FOR EACH ROW
 IF @crawler_worker IS NULL AND NEW.state = 'queued' THEN
-  INSERT INTO crawler_queue (id) VALUES (NEW.id);
+  INSERT INTO crawler_queue (id, urgency) VALUES (NEW.id, 2 * NEW.priority + 1);
 END IF""",
     # Unlike an AFTER trigger, this one also sees INSERT IGNORE and upserts of a known URL.
     "note_submitted_url": """BEFORE INSERT ON url FOR EACH ROW
@@ -28,9 +28,10 @@ IF @crawler_worker IS NULL THEN
       INSERT INTO crawler_inbox (kind, url_id) VALUES ('settle', NEW.id);
     END IF;
   ELSEIF OLD.state = 'queued' AND NEW.priority <> OLD.priority THEN
-    UPDATE crawler_queue SET stage = 'new', host_id = 0, due_at = NULL WHERE id = NEW.id;
+    UPDATE crawler_queue SET stage = 'new', host_id = 0, due_at = NULL, urgency = 2 * NEW.priority
+    WHERE id = NEW.id;
   ELSEIF OLD.state <> 'queued' OR NEW.next_fetch_at <=> OLD.next_fetch_at THEN
-    INSERT INTO crawler_queue (id, version) VALUES (NEW.id, 1)
+    INSERT INTO crawler_queue (id, version, urgency) VALUES (NEW.id, 1, 2 * NEW.priority)
     ON DUPLICATE KEY UPDATE version = version + 1, stage = 'new', host_id = 0, due_at = NULL,
       fail_cnt = 0, failed_at = NULL, hops = 0, crashes = 0, queued_at = UTC_TIMESTAMP(3);
   END IF;
@@ -41,11 +42,21 @@ END IF""",
     "note_deleted_url": """AFTER DELETE ON url FOR EACH ROW
 INSERT INTO crawler_inbox (kind, url_id, host) VALUES ('deleted', OLD.id, OLD.host)""",
     "note_changed_crawl": """AFTER UPDATE ON crawl FOR EACH ROW
-IF NOT (NEW.scope = OLD.scope AND NEW.max_depth <=> OLD.max_depth AND NEW.max_pages <=> OLD.max_pages
-    AND NEW.recrawl_after <=> OLD.recrawl_after AND NEW.check_external = OLD.check_external
-    AND NEW.download <=> OLD.download AND NEW.obey_nofollow = OLD.obey_nofollow) THEN
-  INSERT INTO crawler_inbox (kind, crawl) VALUES ('crawl', NEW.name);
-END IF""",
+BEGIN
+  IF NEW.scope + 0 > OLD.scope + 0 OR COALESCE(NEW.max_depth, 1e30) > OLD.max_depth
+      OR COALESCE(NEW.max_pages, 1e30) > OLD.max_pages OR NEW.check_external > OLD.check_external
+      OR NEW.obey_nofollow < OLD.obey_nofollow OR NEW.download <> COALESCE(OLD.download, '') THEN
+    INSERT INTO crawler_inbox (kind, crawl) VALUES ('widened', NEW.name);
+  END IF;
+  IF NOT NEW.recrawl_after <=> OLD.recrawl_after THEN
+    INSERT INTO crawler_inbox (kind, crawl) VALUES ('recrawl', NEW.name);
+  END IF;
+  IF NEW.max_pages IS NOT NULL AND OLD.max_pages IS NULL THEN
+    DELETE FROM quota WHERE kind = 'pages' AND name = NEW.name;
+  END IF;
+END""",
+    "note_deleted_url_rule": """AFTER DELETE ON url_rule FOR EACH ROW
+INSERT INTO crawler_inbox (kind, crawl) VALUES ('widened', OLD.crawl)""",
     "note_changed_setting": """AFTER UPDATE ON setting FOR EACH ROW
 IF NEW.delay < OLD.delay OR NEW.host_concurrency > OLD.host_concurrency
     OR NOT NEW.ip_concurrency <=> OLD.ip_concurrency OR NEW.domain_share > OLD.domain_share THEN

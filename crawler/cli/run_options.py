@@ -1,0 +1,169 @@
+"""The options of a run: flags that write policy columns, and flags that belong to this machine."""
+
+import ipaddress
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crawler.model.options import AccessOptions, NetworkOptions
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path, resolve_path=True)
+_RENDER = {"never": 0, "always": 1, "auto": 2}
+ROLES = ("resolve", "fetch", "upkeep")
+EVERY_NETWORK = ("0.0.0.0/0", "::/0")
+Command = Callable[..., Any]
+
+
+def _column(
+    name: str, kind: Any, help: str, metavar: str | None = None
+) -> tuple[str, Callable[[Command], Command]]:
+    flag = "--" + name.replace("_", "-")
+    if kind is bool:
+        return name, click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=help)
+    return name, click.option(flag, name, type=kind, metavar=metavar, help=help)
+
+
+class _Limit(click.ParamType):  # type: ignore[type-arg]
+    """A number, or `none` for NULL."""
+
+    name = "N|none"
+
+    def __init__(self, number: click.ParamType) -> None:  # type: ignore[type-arg]
+        self._number = number
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return "none" if str(value).lower() == "none" else self._number.convert(value, param, ctx)
+
+
+_COUNT, _POSITIVE = click.IntRange(0, 2**31 - 1), click.IntRange(1, 2**31 - 1)
+_SECONDS, _BYTES = click.FloatRange(0, 86400), click.IntRange(1, 2**63 - 1)
+SETTING_FLAGS = dict(
+    [
+        _column("delay", _SECONDS, "Seconds between requests to one host.", "S"),
+        _column("host_concurrency", _POSITIVE, "Requests in flight to one host.", "N"),
+        _column("ip_concurrency", _Limit(_POSITIVE), "Requests in flight to one IP address."),
+        _column("max_retries", _COUNT, "Further attempts after a failure.", "N"),
+        _column("retry_interval", _SECONDS, "Seconds before the first retry; doubles.", "S"),
+        _column("timeout", click.FloatRange(0, 86400, min_open=True), "Seconds for a page's request.", "S"),
+        _column("max_bytes", _BYTES, "Largest decoded size of a page.", "N"),
+        _column("max_file_bytes", _BYTES, "Largest size of a download.", "N"),
+        _column("user_agent", str, "The User-Agent header."),
+        _column("fetch_log_days", _Limit(click.FloatRange(0, 36500)), "Days that fetch_log rows are kept."),
+    ]
+)
+CRAWL_FLAGS = dict(
+    [
+        _column("scope", click.Choice(["page", "prefix", "host", "domain", "any"]), "Which links to follow."),
+        _column("max_depth", _Limit(_COUNT), "Most links away from an inserted URL."),
+        _column("max_pages", _Limit(_COUNT), "Most discovered URLs per host."),
+        _column("recrawl_after", _Limit(click.FloatRange(0, 1e9, min_open=True)), "Seconds until a refetch."),
+        _column("recrawl_adaptive", bool, "Follow how often each page changes."),
+        _column("check_external", bool, "Check outside links and assets."),
+        _column("archive", bool, "Write every exchange to WARC files."),
+        _column("render", click.Choice(list(_RENDER)), "Run pages in a browser."),
+        _column("store_text", bool, "Keep page text for full-text search."),
+        _column("obey_nofollow", bool, "Leave links that are marked nofollow."),
+        _column("detect_traps", bool, "Skip URLs that look endless."),
+        _column("submit_forms", bool, "Fill in GET forms."),
+        _column("max_form_urls", click.IntRange(1, 100_000), "Most URLs made from one form.", "N"),
+        (
+            "download",
+            click.option(
+                "--download", multiple=True, metavar="PATTERN", help="Store files: '*.mp3', 'audio/*'."
+            ),
+        ),
+    ]
+)
+_MACHINE_FLAGS = [
+    click.option("--engine", type=click.Choice(["requests", "curl"]), default="requests", show_default=True,
+                 envvar="CRAWLER_ENGINE", help="The HTTP client; also CRAWLER_ENGINE."),
+    click.option("--max-in-flight", type=_POSITIVE, metavar="N", help="Requests in flight per worker."),
+    click.option("--allow-private", "allowed_networks", metavar="[=CIDR,…]", envvar="CRAWLER_ALLOW_PRIVATE",
+                 help="Fetch private addresses: all, or with '=' these; also CRAWLER_ALLOW_PRIVATE."),
+    click.option("--dns", multiple=True, metavar="ADDRESS[:PORT]", help="Ask this resolver instead of the system's."),
+    click.option("--proxy", metavar="URL", envvar="CRAWLER_PROXY", help="An HTTP or SOCKS5 proxy; also CRAWLER_PROXY."),
+    click.option("--ca-bundle", type=_FILE, help="Trust the certificate authorities in this file."),
+    click.option("--credentials", type=_FILE, help="Headers, tokens and passwords, each for one origin."),
+    click.option("--cookies", type=_FILE, multiple=True, help="A cookies.txt or a Playwright storage state."),
+    click.option("--storage", metavar="FOLDER|s3://…", envvar="CRAWLER_STORAGE",
+                 help="For the archive and downloads; also CRAWLER_STORAGE. Default: under --data-dir."),
+    click.option("--plugin", "plugins", type=_FILE, multiple=True, help="Load this Python file as a plugin."),
+    click.option("--role", "roles", multiple=True, metavar="|".join(ROLES), help="Do only this. Default: all."),
+    click.option("--bloom-capacity", type=click.IntRange(1, 10**10), default=3_000_000, metavar="N",
+                 help="URLs that each worker's Bloom filter is sized for, at a byte each."),
+]  # fmt: skip
+
+
+def policy_and_machine_flags(command: Command) -> Command:
+    for option in reversed([*CRAWL_FLAGS.values(), *SETTING_FLAGS.values(), *_MACHINE_FLAGS]):
+        command = option(command)
+    return command
+
+
+class RunCommand(click.Command):
+    """`--allow-private` takes a value only after `=`, or it would swallow the URL that follows it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        expanded = []
+        for argument, following in zip(args, [*args[1:], ""], strict=False):
+            is_bare = argument == "--allow-private" and not _is_cidr_list(following)
+            expanded.append("--allow-private=all" if is_bare else argument)
+        return super().parse_args(ctx, expanded)
+
+
+def _is_cidr_list(text: str) -> bool:
+    try:
+        return all("/" in part and ipaddress.ip_network(part, strict=False) for part in text.split(","))
+    except ValueError:
+        return False
+
+
+def columns(flags: Mapping[str, Any], names: Mapping[str, Any]) -> dict[str, Any]:
+    """The columns that the given flags set."""
+    values = {name: flags[name] for name in names if flags[name] not in (None, ())}
+    if "render" in values:
+        values["render"] = _RENDER[values["render"]]
+    if "download" in values:
+        values["download"] = ",".join(values["download"]) or "none"
+    return {
+        name: None if value == "none" and name != "user_agent" else value for name, value in values.items()
+    }
+
+
+def network_options(flags: Mapping[str, Any]) -> NetworkOptions:
+    return NetworkOptions(
+        engine=flags["engine"],
+        max_in_flight=flags["max_in_flight"],
+        allowed_networks=_networks(flags["allowed_networks"]),
+        dns_servers=_split(flags["dns"]),
+        proxy=flags["proxy"],
+        ca_bundle=flags["ca_bundle"],
+    )
+
+
+def access_options(flags: Mapping[str, Any]) -> AccessOptions:
+    return AccessOptions(flags["credentials"], tuple(flags["cookies"]))
+
+
+def roles(flags: Mapping[str, Any]) -> frozenset[str]:
+    chosen = frozenset(_split(flags["roles"]))
+    if unknown := chosen - {*ROLES, "all"}:
+        raise click.BadParameter(f"'{min(unknown)}' is not one of {', '.join(ROLES)}.", param_hint="--role")
+    return frozenset(ROLES) if not chosen or "all" in chosen else chosen
+
+
+def _split(values: Sequence[str]) -> tuple[str, ...]:
+    return tuple(part.strip() for value in values for part in value.split(",") if part.strip())
+
+
+def _networks(text: str | None) -> tuple[str, ...]:
+    if text == "all":
+        return EVERY_NETWORK
+    try:
+        return tuple(str(ipaddress.ip_network(part, strict=False)) for part in _split([text or ""]))
+    except ValueError as error:
+        raise click.BadParameter(
+            f"{error}. Write ranges like 10.0.0.0/8.", param_hint="--allow-private"
+        ) from None

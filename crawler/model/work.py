@@ -1,0 +1,121 @@
+"""One URL's way through a worker: a Claim goes in and an Outcome comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from crawler.model.document import Document, Source
+from crawler.model.errors import ErrorCode
+from crawler.model.extraction import Extraction
+from crawler.model.http import Exchange
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    DONE = "done"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class Role(StrEnum):
+    """Why a crawl wants a URL. Each member includes the one before it."""
+
+    CHECK = "check"
+    ASSET = "asset"
+    PAGE = "page"
+
+
+class Hold(StrEnum):
+    """What a queued row waits for, other than its host. These are values of `crawler_queue.stage`."""
+
+    PAUSED = "paused"
+    BROWSER = "browser"
+    STORAGE = "storage"
+
+
+class Reach(NamedTuple):
+    """How one crawl got to a URL: a row of `crawl_url`."""
+
+    crawl: str
+    depth: int
+    seed_id: int
+    role: Role
+
+
+class Version(NamedTuple):
+    """What is known of the stored document, and what the next fetch is compared with."""
+
+    content_hash: str | None
+    etag: str | None
+    last_modified: str | None
+    recipe: int
+    recrawl_interval: float | None = None
+
+
+@dataclass(slots=True)
+class Claim:
+    id: int
+    url: str
+    reaches: tuple[Reach, ...]
+    queued_at: datetime
+    version: int = 0
+    urgency: int = 0
+    fail_cnt: int = 0
+    failed_at: datetime | None = None
+    crashes: int = 0
+    download: bool = False
+    previous: Version | None = None
+
+    @property
+    def is_inserted(self) -> bool:
+        return any(reach.depth == 0 for reach in self.reaches)
+
+    @property
+    def is_page(self) -> bool:
+        return any(reach.role is Role.PAGE for reach in self.reaches)
+
+
+class StoredFile(NamedTuple):
+    sha256: str
+    path: str
+    bytes: int
+
+
+@dataclass(slots=True)
+class Outcome:
+    """The state is QUEUED for a retry, a hold or a redirect."""
+
+    claim: Claim
+    state: State
+    ended_at: float  # time.monotonic()
+    http_status: int | None = None
+    error_code: ErrorCode | None = None
+    error: str | None = None
+    retry_in: float | None = None
+    hold: Hold | None = None
+    redirect_to: str | None = None
+    content_type: str | None = None
+    duration: float = 0.0
+    bytes: int = 0
+    is_failure: bool = False  # counts in `fail_cnt`
+    document: Document | None = None  # None leaves the stored one as it is
+    version: Version | None = None  # alone, without a document: the answer was 304
+    rendered: bool = False
+    keeps_text: bool = False
+    extractions: Sequence[Extraction] = ()
+    file: StoredFile | None = None
+    exchanges: Sequence[Exchange] = ()  # for the archive: the URL's own, then what a browser loaded for it
+    source: Source | None = None  # kept only for plugins that record rows of their own
+    verdicts: Mapping[str, int | None] = field(
+        default_factory=dict
+    )  # of plugins: a priority, or None to refuse
+
+    @property
+    def changed(self) -> bool:
+        """Whether the content differs from the stored one. A first version does."""
+        previous = self.claim.previous
+        return self.version is not None and (
+            not previous or previous.content_hash != self.version.content_hash
+        )

@@ -1,0 +1,85 @@
+"""Which of a page's links a crawl goes on to, and in what role."""
+
+from crawler.model.document import ASSET_KINDS, Link, LinkKind, SitemapEntry
+from crawler.model.work import Reach, Role
+from crawler.rules.policy import CrawlPolicy
+from crawler.rules.scope import Seed
+from crawler.rules.urls import is_logout
+
+# Below the links of the seed, so that max_depth = 1 still means "this page and what it links to".
+ROBOTS_SITEMAP_DEPTH = 2
+
+_ROLE_ORDER = {role: rank for rank, role in enumerate(Role)}
+_FRAMES = (LinkKind.FRAME, LinkKind.IFRAME)
+
+
+def role_of_link(link: Link, source: Reach, policy: CrawlPolicy, seed: Seed) -> Role | None:
+    """None means that the target is not fetched for this crawl."""
+    if source.role is Role.CHECK or policy.excludes(link.url):
+        return None
+    if source.role is Role.ASSET:
+        return Role.ASSET if link.kind in ASSET_KINDS else None
+    role = _role_from_page(link, source.depth + 1, policy, seed)
+    if role and link.kind not in ASSET_KINDS and is_logout(link.url, link.anchor):
+        return None
+    return role
+
+
+def _role_from_page(link: Link, depth: int, policy: CrawlPolicy, seed: Seed) -> Role | None:
+    crawl, url, kind = policy.crawl, link.url, link.kind
+    if kind is LinkKind.DOWNLOAD:
+        return Role.CHECK
+    is_asset = kind in ASSET_KINDS
+    if not (is_asset or link.follow or not crawl.obey_nofollow):
+        return None
+    is_file = bool(policy.downloads) and policy.downloads.matches(url, None)
+    # What the user asked for by name is wanted even where ordinary links are not followed.
+    is_named = is_file or kind is LinkKind.EXTRACTED
+    inside = seed.contains(url, "host" if is_named and crawl.scope in ("page", "prefix") else crawl.scope)
+    wanted = inside and _within_depth(depth, policy) and (is_named or policy.includes(url))
+    if wanted and not is_asset:
+        return Role.PAGE
+    if crawl.archive and (is_asset or kind in _FRAMES):
+        return Role.ASSET
+    if (wanted and is_file) or (
+        crawl.check_external and kind is not LinkKind.FORM and (is_asset or not inside)
+    ):
+        return Role.CHECK
+    return None
+
+
+def reach_of_entry(entry: SitemapEntry, sitemap: Reach, policy: CrawlPolicy, seed: Seed) -> Reach | None:
+    """A sitemap is a list, not a click: what it lists stands at the sitemap's own depth."""
+    scope, depth = policy.crawl.scope, max(sitemap.depth, 1)
+    if scope == "page" or sitemap.role is not Role.PAGE or not _within_depth(depth, policy):
+        return None
+    if entry.is_sitemap:  # may be on a CDN; what it lists is still held to the scope
+        wanted = True
+    else:
+        wanted = (
+            seed.contains(entry.url, scope) and policy.includes(entry.url) and not is_logout(entry.url, None)
+        )
+    return sitemap._replace(depth=depth) if wanted and not policy.excludes(entry.url) else None
+
+
+def role_of_redirect(target: str, source: Reach, policy: CrawlPolicy, seed: Seed) -> Role | None:
+    if source.depth == 0:
+        return Role.PAGE
+    if policy.excludes(target) or is_logout(target, None):
+        return None
+    if source.role is not Role.PAGE:
+        return source.role
+    if seed.contains(target, "host" if policy.crawl.scope == "page" else policy.crawl.scope):
+        return Role.PAGE
+    if policy.crawl.check_external or policy.downloads.matches(target, None):
+        return Role.CHECK
+    return None
+
+
+def improves(new: Reach, old: Reach) -> bool:
+    """A fuller role is better; within one role, a shorter way is."""
+    return (_ROLE_ORDER[new.role], -new.depth) > (_ROLE_ORDER[old.role], -old.depth)
+
+
+def _within_depth(depth: int, policy: CrawlPolicy) -> bool:
+    return policy.crawl.max_depth is None or depth <= policy.crawl.max_depth

@@ -1,0 +1,100 @@
+"""The policy tables, compiled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+from crawler.model.extraction import Extractor
+from crawler.model.policy import Crawl, FormKeyword, Settings, UrlRule
+from crawler.model.work import Reach
+from crawler.rules.patterns import DownloadPatterns, like
+
+
+class CrawlPolicy:
+    """A crawl with the rows that apply to it."""
+
+    def __init__(self, crawl: Crawl, rules: Sequence[UrlRule]) -> None:
+        self.crawl = crawl
+        self.downloads = DownloadPatterns(crawl.download)
+        own = [rule for rule in rules if rule.crawl in (None, crawl.name)]
+        self._excludes = [like(rule.url_pattern) for rule in own if rule.action == "exclude"]
+        self._includes = [like(rule.url_pattern) for rule in own if rule.action == "include"]
+
+    def excludes(self, url: str) -> bool:
+        return bool(self._excludes) and any(matches(url) for matches in self._excludes)
+
+    def includes(self, url: str) -> bool:
+        return not self._includes or any(matches(url) for matches in self._includes)
+
+
+@dataclass(frozen=True, slots=True)
+class Treatment:
+    """What a fetch must do to satisfy every crawl that has reached the URL."""
+
+    paused: bool
+    archive: bool
+    render: int
+    store_text: bool
+    downloads: DownloadPatterns
+    max_form_urls: int  # 0 leaves forms alone
+    keywords: tuple[str, ...]
+    recrawl_after: float | None
+    recrawl_adaptive: bool
+    recipe: int  # differs whenever the same body would be stored differently
+
+
+class Policy:
+    def __init__(
+        self,
+        settings: Settings,
+        crawls: Sequence[Crawl] = (),
+        rules: Sequence[UrlRule] = (),
+        extractors: Sequence[Extractor] = (),
+        keywords: Sequence[FormKeyword] = (),
+    ) -> None:
+        self.settings = settings
+        self.crawls = {crawl.name: crawl for crawl in crawls}
+        self.extractors = extractors
+        self.renders = any(crawl.render for crawl in crawls)
+        self._rules = rules
+        self._keywords = keywords
+        self._patterns: list[Callable[[str], bool]] = [like(each.url_pattern) for each in extractors]
+        self._compiled: dict[str, CrawlPolicy] = {}
+        self._treatments: dict[tuple[str, ...], Treatment] = {}
+
+    def of(self, name: str) -> CrawlPolicy:
+        if name not in self._compiled:
+            self._compiled[name] = CrawlPolicy(self.crawls.get(name) or Crawl(name), self._rules)
+        return self._compiled[name]
+
+    def extractors_for(self, url: str) -> list[Extractor]:
+        return [each for each, matches in zip(self.extractors, self._patterns, strict=True) if matches(url)]
+
+    def treatment(self, reaches: Sequence[Reach]) -> Treatment:
+        names = tuple([reach.crawl for reach in reaches])
+        if names not in self._treatments:
+            self._treatments[names] = self._combine([self.of(name).crawl for name in names])
+        return self._treatments[names]
+
+    def _combine(self, crawls: Sequence[Crawl]) -> Treatment:
+        archive = any(crawl.archive for crawl in crawls)
+        render = min((crawl.render for crawl in crawls if crawl.render), default=0)
+        store_text = any(crawl.store_text for crawl in crawls)
+        download = ",".join(crawl.download for crawl in crawls if crawl.download)
+        filling = {crawl.name: crawl.max_form_urls for crawl in crawls if crawl.submit_forms}
+        max_form_urls = max(filling.values(), default=0)
+        keywords = tuple(row.keyword for row in self._keywords if filling and row.crawl in (None, *filling))
+        recrawling = [crawl for crawl in crawls if crawl.recrawl_after]
+        soonest = min(recrawling, key=lambda crawl: crawl.recrawl_after or 0, default=Crawl(""))
+        return Treatment(
+            paused=all(crawl.paused for crawl in crawls),
+            archive=archive,
+            render=render,
+            store_text=store_text,
+            downloads=DownloadPatterns(download),
+            max_form_urls=max_form_urls,
+            keywords=keywords,
+            recrawl_after=soonest.recrawl_after,
+            recrawl_adaptive=soonest.recrawl_adaptive,
+            recipe=crc32(ascii((archive, render, store_text, download, max_form_urls, keywords)).encode()),
+        )

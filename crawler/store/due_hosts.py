@@ -1,0 +1,76 @@
+"""Finding the hosts that a worker should look at."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from crawler.model.turn import Host
+from crawler.rules.affinity import BUCKETS, OWN, SIBLING
+from crawler.store.hosts import COLUMNS, as_host
+from crawler.store.sql import Sql, fill
+
+LOOK_AHEAD = 0.2  # a host is claimed this long before it is due, so that its request starts on time
+_SIBLING_GRACE = 0.05
+_NODE_GRACE = 1.0
+_NEEDS_GRACE = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Interest:
+    """Which hosts a worker takes: its own when they are due, and those of others when they are overdue."""
+
+    bucket_owners: str
+    is_idle: bool
+    shared_host_ids: Collection[int]  # on which it has its share of the slots already
+    lacks: Collection[str]
+    # Skips index entries that an analyst's open snapshot keeps from being purged. A hint: off now and then.
+    since: datetime | None
+
+    def condition(self) -> str:
+        def moment(seconds: float) -> str:
+            return f"UTC_TIMESTAMP(3) + INTERVAL {int(seconds * 1e6)} MICROSECOND"
+
+        sibling = moment(0 if self.is_idle else -_SIBLING_GRACE)
+        parts = [
+            f"due_at <= {moment(LOOK_AHEAD)}",
+            f"due_at <= CASE SUBSTRING('{self.bucket_owners}', id % {BUCKETS} + 1, 1) WHEN '{OWN}' THEN due_at "
+            f"WHEN '{SIBLING}' THEN {sibling} ELSE {moment(-_NODE_GRACE)} END",
+        ]
+        if self.since:
+            parts.append(fill("due_at >= {since}", since=self.since))
+        if self.shared_host_ids:
+            parts.append(fill(f"(id NOT IN {{ids}} OR due_at <= {moment(-0.1)})", ids=self.shared_host_ids))
+        if self.lacks:
+            parts.append(
+                fill(
+                    f"(needs IS NULL OR needs NOT IN {{x}} OR due_at <= {moment(-_NEEDS_GRACE)})",
+                    x=self.lacks,
+                )
+            )
+        return " AND ".join(parts)
+
+
+def any_due(interest: Interest) -> str:
+    """An SQL expression."""
+    return (
+        f"(EXISTS (SELECT 1 FROM frontier FORCE INDEX (frontier_by_due) WHERE {interest.condition()}) "
+        "AND NOT EXISTS (SELECT 1 FROM setting WHERE paused))"
+    )
+
+
+def lock_due_hosts(sql: Sql, interest: Interest, limit: int, oldest_first: bool) -> list[Host]:
+    """The most urgent first, or those that have waited longest."""
+    select = (
+        f"SELECT {COLUMNS} FROM frontier FORCE INDEX ({{}}) WHERE {interest.condition()} {{}} LIMIT {limit}"
+    )
+    select += " FOR UPDATE SKIP LOCKED"
+    hosts = [as_host(row) for row in sql.rows(select.format("frontier_by_due", "ORDER BY due_at"))]
+    if oldest_first:
+        return hosts
+    if len(hosts) == limit:  # more may be due, and more urgent
+        least = min(host.urgency or 0 for host in hosts)
+        more = sql.rows(
+            select.format("frontier_by_urgency", f"AND urgency > {least} ORDER BY urgency DESC, due_at")
+        )
+        hosts = list({host.id: host for host in [*hosts, *map(as_host, more)]}.values())
+    return sorted(hosts, key=lambda host: -(host.urgency or 0))[:limit]

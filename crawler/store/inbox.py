@@ -1,0 +1,62 @@
+"""Notes in `crawler_inbox`: left by triggers, and by workers for rows that they could not lock."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crawler.model.work import Reach, Role
+from crawler.store.sql import batched
+from crawler.store.transaction import Transaction
+
+LATER = 0.25
+
+
+class Note(NamedTuple):
+    kind: str
+    url_id: int | None = None
+    url_hash: bytes | None = None
+    host: str | None = None
+    crawl: str | None = None
+    depth: int | None = None
+    seed_id: int | None = None
+    role: str | None = None
+    download: bool = False
+
+    @classmethod
+    def reached(cls, url_id: int, reach: Reach, download: bool = False) -> "Note":
+        return cls("reached", url_id, None, None, *reach, download)
+
+    @property
+    def reach(self) -> Reach:
+        """A submitted URL is its own seed."""
+        seed_id = self.seed_id or self.url_id or 0
+        return Reach(self.crawl or "", self.depth or 0, seed_id, Role(self.role or Role.PAGE))
+
+
+_COLUMNS = ", ".join(Note._fields)
+
+# An SQL expression.
+ANY_DUE = (
+    "EXISTS (SELECT 1 FROM crawler_inbox FORCE INDEX (inbox_in_order) "
+    "WHERE due_at IS NULL OR due_at <= UTC_TIMESTAMP(3))"
+)
+
+
+def leave_notes(tx: Transaction, notes: Iterable[Note], after: float = 0.0) -> None:
+    tx.insert(f"INSERT INTO crawler_inbox (due_at, {_COLUMNS})", ((tx.after(after), *note) for note in notes))
+
+
+def take_notes(tx: Transaction, limit: int) -> list[Note]:
+    """Removes the notes that it returns."""
+    rows = [
+        row
+        for condition in ("IS NULL", "<= {now}")
+        for row in tx.rows(
+            f"SELECT id, {_COLUMNS} FROM crawler_inbox FORCE INDEX (inbox_in_order) WHERE due_at {condition} "
+            "LIMIT {limit} FOR UPDATE SKIP LOCKED",
+            now=tx.now,
+            limit=limit,
+        )
+    ]
+    for ids in batched([row[0] for row in rows]):
+        tx.run("DELETE n FROM crawler_inbox n FORCE INDEX (PRIMARY) WHERE id IN {ids}", ids=ids)
+    return [Note(*row[1:]) for row in rows]

@@ -1,0 +1,75 @@
+"""Reading and writing the tables through which users steer workers."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from crawler.model.errors import CrawlerError
+from crawler.model.extraction import Extractor
+from crawler.model.policy import Crawl, FormKeyword, Settings, UrlRule
+from crawler.rules.policy import Policy
+from crawler.store.sql import Sql, literal
+
+T = TypeVar("T")
+
+_SOURCES: dict[type, str] = {
+    Settings: "setting",
+    Crawl: "crawl",
+    UrlRule: "url_rule",
+    Extractor: "extractor WHERE error IS NULL",
+    FormKeyword: "form_keyword",
+}
+
+
+def _columns(kind: type) -> str:
+    return ", ".join(field.name for field in fields(kind))
+
+
+# An expression whose value changes with the policy. Each transaction reads it, and reloads only then.
+FINGERPRINT = "CONCAT_WS(' ', {})".format(
+    ", ".join(
+        f"(SELECT COALESCE(SUM(CRC32(JSON_ARRAY({_columns(kind)}))), 0) FROM {source})"
+        for kind, source in _SOURCES.items()
+    )
+)
+
+
+def load_policy(sql: Sql) -> Policy:
+    def load(kind: type[T]) -> list[T]:
+        return [kind(*row) for row in sql.rows(f"SELECT {_columns(kind)} FROM {_SOURCES[kind]} ORDER BY 1")]
+
+    settings = load(Settings)
+    if not settings:
+        raise CrawlerError("The table setting is empty: run `INSERT INTO setting () VALUES ()`.")
+    return Policy(settings[0], load(Crawl), load(UrlRule), load(Extractor), load(FormKeyword))
+
+
+def write_settings(sql: Sql, values: Mapping[str, Any]) -> None:
+    sql.run(f"UPDATE setting SET {_assignments(values)}")
+
+
+def write_named_row(sql: Sql, table: str, name: str, values: Mapping[str, Any]) -> None:
+    """Sets columns of a crawl or a host, and adds the row if it is missing."""
+    sql.run(
+        f"INSERT INTO {table} SET {_assignments({'name': name, **values})} "
+        f"ON DUPLICATE KEY UPDATE {_assignments(values)}"
+    )
+
+
+def add_missing_rows(sql: Sql, table: str, names: Collection[str]) -> None:
+    """Looks first, because an insert of a name would wait for a client that has its row locked."""
+    present = sql.column(f"SELECT name FROM {table} WHERE name IN {{names}}", names=names)
+    sql.insert(f"INSERT IGNORE INTO {table} (name)", [(name,) for name in sorted({*names} - {*present})])
+
+
+def report_extractor_error(sql: Sql, extractor: Extractor, message: str) -> None:
+    if sql.rows(
+        "SELECT id FROM extractor WHERE id = {id} AND expression = {expression} FOR UPDATE SKIP LOCKED",
+        id=extractor.id,
+        expression=extractor.expression,
+    ):
+        sql.run("UPDATE extractor SET error = {message} WHERE id = {id}", message=message, id=extractor.id)
+
+
+def _assignments(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{column} = {literal(value)}" for column, value in values.items())

@@ -1,0 +1,44 @@
+"""The stages that one worker process uses, built from its options."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from crawler.fetch.credentials import Credentials, load_credentials
+from crawler.fetch.dns import Resolver
+from crawler.fetch.engines import open_fetcher
+from crawler.model.http import Fetcher
+from crawler.model.options import WorkerOptions
+from crawler.parse.documents import parse_document
+from crawler.parse.extract import Extractors
+from crawler.plugins.manager import Plugins
+from crawler.worker.keeping import Keeper
+from crawler.worker.rendering import Renderer
+
+
+@dataclass(frozen=True, slots=True)
+class Tools:
+    resolver: Resolver
+    fetcher: Fetcher
+    credentials: Credentials
+    plugins: Plugins
+    extractors: Extractors
+    keeper: Keeper
+    renderer: Renderer
+
+
+@contextmanager
+def open_tools(options: WorkerOptions) -> Iterator[Tools]:
+    with ExitStack() as stack:
+        credentials = load_credentials(options.access, os.environ, options.network.allowed_hosts)
+        resolver = stack.enter_context(closing(Resolver(options.network.dns_servers)))
+        yield Tools(
+            resolver,
+            stack.enter_context(closing(open_fetcher(options.network, resolver, options.spool_dir))),
+            credentials,
+            Plugins(options.plugins, parse_document),
+            stack.enter_context(closing(Extractors())),
+            stack.enter_context(closing(Keeper(options, credentials))),
+            stack.enter_context(closing(Renderer(options, resolver, credentials))),
+        )
