@@ -123,9 +123,8 @@ def hostile(name=None):
     start = time.process_time()
     document = parse_document(source)
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    print(
-        f"{name:22} {seconds:5.1f} s {peak:4} MB {len(document.links) + len(document.sitemap):6} URLs {document.cut}"
-    )
+    found = len(document.links) + len(document.sitemap)
+    print(f"{name:22} {seconds:5.1f} s {peak:4} MB {found:6} URLs {document.cut}")
 
 
 if __name__ == "__main__":

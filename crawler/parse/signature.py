@@ -1,8 +1,8 @@
 """A MinHash signature for finding near duplicates with GROUP BY.
 
 It has 8 bands of 4 bytes. Two pages are near duplicates when at least 2 bands, each in its own position,
-are equal. On the PostgreSQL manual that finds 97% of the copies with 3% of their words changed, and pairs
-9 of the 682,696 pairs of different pages (`python benchmarks/parsing.py duplicates`).
+are equal. On the PostgreSQL manual that finds 98% of the copies with 3% of their words changed, and pairs
+12 of the 682,696 pairs of different pages (`python benchmarks/parsing.py duplicates`).
 """
 
 import re
@@ -39,7 +39,7 @@ def signature(utf8: bytes) -> bytes | None:
 
 def _shingles(utf8: bytes) -> list[bytes]:
     sample = list(set(_SAMPLE.findall(utf8)))
-    if len(sample) >= max(_ENOUGH_SAMPLES, len(utf8) // 400):
+    if len(sample) >= max(_ENOUGH_SAMPLES, len(utf8) // 120):
         return sample
     shingles = utf8.translate(_TO_CUTS).split(b"e")
     if len(shingles) * _LONGEST_MEAN_SHINGLE >= len(utf8):

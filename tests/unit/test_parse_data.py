@@ -8,11 +8,17 @@ from hypothesis import strategies as st
 from crawler.parse.media import worth_reading
 from tests.support.documents import kinds, parse, source, targets
 
-MAP = b"<urlset><url><loc>\n http://h/p?a=1&b=2&amp;c </loc><lastmod>2024-05-01T02:00+02:00</lastmod></url></urlset>"
+MAP = (
+    b"<urlset><url><loc>\n http://h/p?a=1&b=2&amp;c </loc>"
+    b"<lastmod>2024-05-01T02:00+02:00</lastmod></url></urlset>"
+)
 PIECES = (
-    b"<a href= <base href= <meta charset= utf-16 <title> <svg> <template> <form> <select name=a> <option> </html> "
-    b"<urlset> <url> <loc> </loc> </url> <rss> <item> <link> </link> </item> <![CDATA[ <!-- &#0; &#xD800; &x; <a:b> "
-    b"http://h/ url( \\ \\ud800 \" ' > { [ \0 \x0c \xff \xff\xfe \x1f\x8b\x08 \x1b$B <style> <x:y z:w='1'> xmlns='a}'"
+    b"<a href= <base href= <meta charset= utf-16 <title> <svg> <template> <form> "
+    b"<select name=a> <option> </html> "
+    b"<urlset> <url> <loc> </loc> </url> <rss> <item> <link> </link> </item> <![CDATA[ "
+    b"<!-- &#0; &#xD800; &x; <a:b> "
+    b"http://h/ url( \\ \\ud800 \" ' > { [ \0 \x0c \xff \xff\xfe \x1f\x8b\x08 \x1b$B <style> "
+    b"<x:y z:w='1'> xmlns='a}'"
 ).split(b" ")
 TYPES = ["text/html", "application/xhtml+xml", "text/xml", "application/json", "text/css", "text/plain", None]
 

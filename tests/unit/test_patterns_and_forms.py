@@ -4,7 +4,8 @@ from tests.support.documents import parse
 
 FORM = """<meta charset=latin1><form action="/s?old=1"><input name=q><input type=hidden name=h value="~*">
 <select name=c><option>a<option value=b>B<option disabled>no</select><input name=off disabled>
-<input type=radio name=r value=1><input type=radio name=r value=2 checked><button name=go>Go</button></form>"""
+<input type=radio name=r value=1><input type=radio name=r value=2 checked>
+<button name=go>Go</button></form>"""
 
 
 def test_like():

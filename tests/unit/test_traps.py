@@ -44,10 +44,24 @@ def fill(template, n, days=1):
     return template.format(n=n, d=day, h=digest, u=UUID(digest[:32]), t=1781481600 + n * 86400)
 
 
-BY_DAY = "/calendar/{d} /events/{d:%Y/%m/%d}/ /?date={d} /x?day={d:%d.%m.%Y} /c?date={d:%Y%m%d} /c?ts={t} /cal/{t} /c?week={n} /calendar?offset={n} /week/{n} /c?y={d.year}&m={d.month}&d={d.day}"  # noqa: E501
-BY_MONTH = "/{d:%Y/%m}/ /c?month={d:%Y-%m} /c?year={d.year}&month={d.month} /?m={d:%Y%m} /calendar/{d.year}/{d.month} /events/{d:%B-%Y} /calendar/{d.year}/{d:%b} /c?month={d:%B}&year={d.year}"  # noqa: E501
-TOKENS = "/a?token={h} /a?zx={h} /a?visit={u} /a;t={h} /s/{h}/home /{h}/home /a?sessionid={n} /calendar/{d}?tok={h}"
-REAL = "/l?page={n} /i?id={n} /item/{n} /events/{n} /l?cat=3&page={n}&sort=x /item/{u} /i?id={u} /view?thing={h} /api?cursor={h} /thread/{n}/10 /widgets/{n}/5 /l?color=red&size=m&page={n} /?option=c&view=a&id={n}&catid=2 /t?f=2&t={n}&start=20 /t/1/{n}/1.png /s?sid={n} /item/2024{n:04}"  # noqa: E501
+BY_DAY = """
+    /calendar/{d} /events/{d:%Y/%m/%d}/ /?date={d} /x?day={d:%d.%m.%Y} /c?date={d:%Y%m%d} /c?ts={t}
+    /cal/{t} /c?week={n} /calendar?offset={n} /week/{n} /c?y={d.year}&m={d.month}&d={d.day}
+"""
+BY_MONTH = """
+    /{d:%Y/%m}/ /c?month={d:%Y-%m} /c?year={d.year}&month={d.month} /?m={d:%Y%m}
+    /calendar/{d.year}/{d.month} /events/{d:%B-%Y} /calendar/{d.year}/{d:%b}
+    /c?month={d:%B}&year={d.year}
+"""
+TOKENS = """
+    /a?token={h} /a?zx={h} /a?visit={u} /a;t={h} /s/{h}/home /{h}/home /a?sessionid={n}
+    /calendar/{d}?tok={h}
+"""
+REAL = """
+    /l?page={n} /i?id={n} /item/{n} /events/{n} /l?cat=3&page={n}&sort=x /item/{u} /i?id={u}
+    /view?thing={h} /api?cursor={h} /thread/{n}/10 /widgets/{n}/5 /l?color=red&size=m&page={n}
+    /?option=c&view=a&id={n}&catid=2 /t?f=2&t={n}&start=20 /t/1/{n}/1.png /s?sid={n} /item/2024{n:04}
+"""
 
 
 @pytest.mark.parametrize(
