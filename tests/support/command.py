@@ -59,6 +59,8 @@ class Running:
 
     def signal_group(self, number):
         """To the command and its workers, as a terminal sends Ctrl-C."""
+        if self.process.returncode is not None and psutil.pid_exists(self.pid):
+            return  # the group is gone, and another process has its number
         with suppress(ProcessLookupError):
             os.killpg(self.pid, number)
 
