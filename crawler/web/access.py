@@ -1,0 +1,113 @@
+"""Who may ask: the Host check, the token, and the wall between archived pages and the dashboard.
+
+An archived page runs in a sandbox, so the browser sends no cookie for its assets. With a token in force,
+replay therefore lives under `/~KEY/web/…`. The page can read that key, which opens nothing but replay.
+"""
+
+import hmac
+import ipaddress
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import urlencode
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from flask import Flask, abort, make_response, redirect, render_template, request
+from werkzeug import Response
+
+REPLAY = "/web/"
+_HAS_KEY = "crawler.has_replay_key"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Access:
+    token: str | None = None
+    names: frozenset[str] = frozenset()  # allowed in the Host header, in lower case
+
+    def allows_host(self, header: str) -> bool:
+        """A name of someone else's could have been pointed at this machine (DNS rebinding)."""
+        name = header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
+        name = name.lower().removesuffix(".")
+        try:
+            return ipaddress.ip_address(name).is_loopback or self.token is not None
+        except ValueError:
+            return name == "localhost" or name in self.names
+
+    def derived(self, purpose: str) -> str:
+        return hmac.new(_bytes(self.token or ""), purpose.encode(), "sha256").hexdigest()[:32]
+
+    @property
+    def replay_prefix(self) -> str:
+        return f"/~{self.derived('replay')}"
+
+
+def guard(app: Flask, access: Access) -> None:
+    if access.token:
+        app.wsgi_app = _taking_replay_key(app.wsgi_app, access.replay_prefix)  # type: ignore[method-assign]
+
+    @app.before_request
+    def check() -> Response | None:
+        if not access.allows_host(request.headers.get("Host", "")):
+            abort(
+                421, "This server does not answer to that name. Start it with --allow-host NAME to add one."
+            )
+        if request.endpoint == "static":
+            return None
+        is_replay = request.path.startswith(REPLAY)
+        if request.environ.get(_HAS_KEY):
+            return None if is_replay else redirect(_target())
+        if not is_replay and _is_made_by_another_page():
+            abort(403, "Other pages, archived ones included, may not use the dashboard.")
+        return _check_token(access, is_replay) if access.token else None
+
+
+def _is_made_by_another_page() -> bool:
+    """A link that the user follows is fine. Browsers send these headers to loopback and over HTTPS."""
+    if request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin"):
+        return False
+    return request.headers.get("Sec-Fetch-Dest") != "document" or "Sec-Fetch-User" not in request.headers
+
+
+def _check_token(access: Access, is_replay: bool) -> Response | None:
+    assert access.token
+    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and _same(bearer, access.token):
+        return None
+    # The query of a replay address belongs to the archived URL.
+    offered = request.form.get("token") if is_replay else request.values.get("token")
+    # Cookies do not tell ports apart, so each token has a cookie of its own.
+    name, value = f"crawler-{access.derived('name')[:8]}", access.derived("session")
+    if offered is not None and _same(offered.strip(), access.token):
+        query = urlencode([pair for pair in request.args.items(multi=True) if pair[0] != "token"])
+        response = redirect(
+            _target() if is_replay else f"{_target().partition('?')[0]}?{query}".rstrip("?"), 303
+        )
+        response.set_cookie(name, value, httponly=True, samesite="Strict", secure=request.is_secure)
+        return response
+    if _same(request.cookies.get(name, ""), value):
+        return redirect(access.replay_prefix + _target()) if is_replay else None
+    page = render_template("sign_in.html", was_wrong=offered is not None)
+    return make_response(page, 401, {"WWW-Authenticate": "Bearer"})
+
+
+def _target() -> str:
+    """Path and query as they were sent. One leading slash, or a redirect would name another host."""
+    return "/" + str(request.environ["REQUEST_URI"]).lstrip("/\\\t")
+
+
+def _taking_replay_key(app: WSGIApplication, prefix: str) -> WSGIApplication:
+    def with_key(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if _same(environ["PATH_INFO"][: len(prefix) + 1], prefix + "/"):
+            environ[_HAS_KEY], environ["SCRIPT_NAME"] = True, prefix
+            environ["PATH_INFO"] = environ["PATH_INFO"].removeprefix(prefix)
+            environ["REQUEST_URI"] = "/" + environ["REQUEST_URI"][1:].partition("/")[2]
+        return app(environ, start_response)
+
+    return with_key
+
+
+def _same(offered: str, expected: str) -> bool:
+    return hmac.compare_digest(_bytes(offered), _bytes(expected))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "replace")
