@@ -40,6 +40,8 @@ class ErrorCode(StrEnum):
     STORAGE = "storage"
     WORKER_CRASH = "worker_crash"
     INTERNAL = "internal"
+    # A row of an adopted classic table that had neither a title nor a place in the queue.
+    NO_RESULT = "no_result"
 
 
 class CrawlerError(Exception):

@@ -44,7 +44,7 @@ def learn(host: Host, report: TurnReport, settings: Settings, now: datetime) -> 
         tenths = min(2 ** min(host.failures - FAILURES_TO_SLOW_DOWN, 5), 30)
         make_wait(host, now + timedelta(seconds=settings.retry_interval * tenths / 10), "failing")
     # The last two both, so that one heavy page does not count against its host.
-    recent = min(report.durations[-1:] + [host.latency or 0, report.turn.host.latency or 0])
+    recent = min([*report.durations[-1:], host.latency or 0, report.turn.host.latency or 0])
     if report.durations and recent > max(_SLOW_SECONDS, _SLOW_FACTOR * (host.usual_latency or 0)):
         make_wait(host, now + timedelta(seconds=recent), "slow")
 

@@ -101,7 +101,8 @@ def lead_on(tx: Transaction, leads: Sequence[Lead]) -> None:
         after=LATER,
     )
     chains = Chains(tx, {lead.target for lead in leads})
-    hops, stale, refetches, endings = [], [], {}, {}
+    hops, stale, refetches = [], [], {}
+    endings: dict[int, ErrorCode | None] = {}
     for lead in leads:
         target_id, comes_back = chains.ids.get(lead.target), lead.id in chains.path(lead.target)
         if target_id:

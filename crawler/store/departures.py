@@ -41,13 +41,12 @@ def stored_departures(tx: Transaction, pages: Mapping[int, tuple[str, Sequence[R
             "SELECT sitemap_id, url, is_sitemap FROM sitemap_entry WHERE sitemap_id IN {ids}", ids=ids
         ):
             entries[id].append(SitemapEntry(url, is_sitemap))
-    judge = tx.memory.judge_links
-    return [
-        Departure(
-            id, url, reaches, links[id], entries[id], judge(url, [x.url for x in (*links[id], *entries[id])])
-        )
-        for id, (url, reaches) in pages.items()
-    ]
+    departures = []
+    for id, (url, reaches) in pages.items():
+        targets = [link.url for link in links[id]] + [entry.url for entry in entries[id]]
+        verdicts = tx.memory.judge_links(url, targets)
+        departures.append(Departure(id, url, reaches, links[id], entries[id], verdicts))
+    return departures
 
 
 def candidates_of(tx: Transaction, departures: Sequence[Departure]) -> list[Candidate]:
@@ -55,7 +54,7 @@ def candidates_of(tx: Transaction, departures: Sequence[Departure]) -> list[Cand
     ways = [(each, reach) for each in departures for reach in each.reaches if reach.role is not Role.CHECK]
     seeds = seeds_of(tx, [reach for _, reach in ways])
     batch: dict[bytes, int] = {}
-    candidates = []
+    candidates: list[Candidate] = []
     for page, reach in ways:
         seed = seeds.get(reach.seed_id) or Seed([page.url])
         candidates += _from_links(tx, page, reach, seed, batch)
@@ -129,7 +128,7 @@ def _robots_sitemaps(
     tx: Transaction, ways: Sequence[tuple[Departure, Reach]]
 ) -> Iterator[tuple[Departure, Reach, list[SitemapEntry]]]:
     """The Sitemap lines of robots.txt, for each seed and for the first page of a crawl on each origin."""
-    firsts = {}
+    firsts: dict[bytes, tuple[Departure, Reach]] = {}
     for page, reach in ways:
         key = f"sitemaps {origin_of(page.url)} {reach.crawl}".encode()
         if reach.role is Role.PAGE and (reach.depth == 0 or not tx.memory.seen.has(key, 0)):

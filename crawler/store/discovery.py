@@ -69,7 +69,8 @@ def _insert(tx: Transaction, new: list[Candidate]) -> dict[bytes, _Row]:
     new.sort(key=lambda candidate: candidate.hash)  # one order for all writers, or they deadlock
     tx.memory.attempted_hashes += [candidate.hash for candidate in new]
     tx.insert(
-        "INSERT IGNORE INTO url (url, host, crawl, depth, priority, download, state, error_code, error, created_at)",
+        "INSERT IGNORE INTO url "
+        "(url, host, crawl, depth, priority, download, state, error_code, error, created_at)",
         (
             (each.url, host_of(each.url), each.reach.crawl, each.reach.depth, each.priority, each.download)
             + (

@@ -34,8 +34,9 @@ def delete_documents(sql: Sql, ids: Collection[int]) -> None:
 def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:
     pages = [(outcome.claim.id, outcome.document) for outcome in outcomes if outcome.document]
     sql.insert(
-        "INSERT INTO document (id, description, h1, language, canonical, robots, word_count, meta, signature, "
-        "bytes, duration_ms, rendered, truncated, content_hash, etag, last_modified, recipe, recrawl_interval)",
+        "INSERT INTO document (id, description, h1, language, canonical, robots, word_count, meta, "
+        "signature, bytes, duration_ms, rendered, truncated, content_hash, etag, last_modified, recipe, "
+        "recrawl_interval)",
         (_document_row(outcome, outcome.document) for outcome in outcomes if outcome.document),
     )
     sql.insert_literals(

@@ -33,8 +33,8 @@ class Interest:
         sibling = moment(0 if self.is_idle else -_SIBLING_GRACE)
         parts = [
             f"due_at <= {moment(LOOK_AHEAD)}",
-            f"due_at <= CASE SUBSTRING('{self.bucket_owners}', id % {BUCKETS} + 1, 1) WHEN '{OWN}' THEN due_at "
-            f"WHEN '{SIBLING}' THEN {sibling} ELSE {moment(-_NODE_GRACE)} END",
+            f"due_at <= CASE SUBSTRING('{self.bucket_owners}', id % {BUCKETS} + 1, 1) "
+            f"WHEN '{OWN}' THEN due_at WHEN '{SIBLING}' THEN {sibling} ELSE {moment(-_NODE_GRACE)} END",
         ]
         if self.since:
             parts.append(fill("due_at >= {since}", since=self.since))

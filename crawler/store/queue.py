@@ -70,7 +70,8 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
                     fetched_before.append(id)
     for part in batched(fetched_before):
         for id, *version in sql.rows(
-            "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval FROM document WHERE id IN {ids}",
+            "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval "
+            "FROM document WHERE id IN {ids}",
             ids=part,
         ):
             claims[id].previous = Version(*version)

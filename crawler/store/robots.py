@@ -1,4 +1,4 @@
-"""The shared cache of robots.txt. Each request for one, redirects included, is a turn on the host it goes to."""
+"""The shared cache of robots.txt. Each request, redirects included, is a turn on the host it goes to."""
 
 from collections.abc import Collection
 from dataclasses import fields
@@ -84,7 +84,8 @@ def _note_answer(tx: Transaction, errand: RobotsRecord, answer: RobotsAnswer, re
         _note_failure(tx, errand, answer.failure, answer.status, retry_after)
     else:
         tx.run(
-            "UPDATE robots SET http_status = {status}, body = {body}, crawl_delay = {delay}, sitemaps = {sitemaps}, "
+            "UPDATE robots SET http_status = {status}, body = {body}, crawl_delay = {delay}, "
+            "sitemaps = {sitemaps}, "
             "fetched_at = {now}, expires_at = {expires}, error_code = NULL, error = NULL, failures = 0, "
             f"next_url = NULL, next_host_id = NULL, hops = 0 {_THIS_ROW}",
             status=answer.status,
@@ -106,8 +107,9 @@ def _note_failure(
         pause_after_failure(failure.code, record.failures + 1, tx.settings), timedelta(seconds=retry_after)
     )
     tx.run(
-        "UPDATE robots SET http_status = {status}, fetched_at = {now}, expires_at = {expires}, error_code = {code}, "
-        f"error = {{error}}, failures = failures + 1, next_url = NULL, next_host_id = NULL, hops = 0 {_THIS_ROW}",
+        "UPDATE robots SET http_status = {status}, fetched_at = {now}, expires_at = {expires}, "
+        "error_code = {code}, error = {error}, failures = failures + 1, next_url = NULL, "
+        f"next_host_id = NULL, hops = 0 {_THIS_ROW}",
         status=status,
         now=tx.now,
         expires=tx.now + pause,

@@ -1,6 +1,6 @@
 """Running SQL that is written as SQL. Each `{name}` in a statement is filled with an escaped value.
 
-A batch holds tens of thousands of values, and the driver's own escaping would cost more than parsing the pages.
+A batch holds tens of thousands of values, and the driver's escaping would cost more than parsing the pages.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence

@@ -60,7 +60,7 @@ def place_order(connection: Connection, order: Order) -> list[str]:
 
 
 def _queue_again(sql: Sql, order: Order) -> None:
-    """The typed URLs, and all that the crawl has on their hosts or found from them. Without URLs, all of it."""
+    """The typed URLs, and what the crawl has on their hosts or found from them. Without URLs, all."""
     typed = sql.rows(
         "SELECT id, final_id FROM url WHERE url_hash IN {h}", h=[url_hash(url) for url in order.urls]
     )

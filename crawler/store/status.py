@@ -31,7 +31,8 @@ def is_idle(sql: Sql, crawl: str | None, recrawls_due_by: datetime | None) -> bo
         queued = fill(
             """(EXISTS (SELECT 1 FROM crawler_queue WHERE stage IN ('new', 'ready'))
                 OR EXISTS (SELECT 1 FROM crawler_queue q JOIN crawl_url c ON c.url_id = q.id
-                           WHERE q.stage IN ('chain', 'paused', 'browser', 'storage') AND c.crawl = {crawl}))""",
+                           WHERE q.stage IN ('chain', 'paused', 'browser', 'storage')
+                             AND c.crawl = {crawl}))""",
             crawl=crawl,
         )
     recrawls = fill("EXISTS (SELECT 1 FROM url WHERE next_fetch_at <= {due_by})", due_by=recrawls_due_by)
@@ -42,11 +43,12 @@ def read_totals(sql: Sql, crawl: str | None = None) -> Totals:
     """Another spelling of a URL is not counted again."""
     members = "" if crawl is None else "JOIN crawl_url c ON c.url_id = u.id AND c.crawl = {crawl}"
     rows = sql.rows(
-        f"""SELECT u.state, COUNT(*) FROM url u {members} LEFT JOIN hop h ON h.src_id = u.id AND h.kind = 'spelling'
+        f"""SELECT u.state, COUNT(*) FROM url u {members}
+            LEFT JOIN hop h ON h.src_id = u.id AND h.kind = 'spelling'
             WHERE h.src_id IS NULL GROUP BY u.state""",
         crawl=crawl,
     )
-    return Totals(**{state: count for state, count in rows})
+    return Totals(**dict(rows))
 
 
 def read_nodes(sql: Sql) -> Sequence[Any]:
@@ -62,7 +64,8 @@ def read_errors(sql: Sql, crawl: str | None, limit: int) -> Sequence[Any]:
         """SELECT error_code, COUNT(*) AS urls, MIN(LEFT(error, 400)) AS error
            FROM url u LEFT JOIN hop h ON h.src_id = u.id
            WHERE error_code IS NOT NULL AND (h.src_id IS NULL OR u.final_id IS NULL)
-             AND ({crawl} IS NULL OR EXISTS (SELECT 1 FROM crawl_url c WHERE c.url_id = u.id AND c.crawl = {crawl}))
+             AND ({crawl} IS NULL
+                  OR EXISTS (SELECT 1 FROM crawl_url c WHERE c.url_id = u.id AND c.crawl = {crawl}))
            GROUP BY error_code ORDER BY urls DESC LIMIT {limit}""",
         crawl=crawl,
         limit=limit,
@@ -101,19 +104,20 @@ _HOST_WAITS = {
 def read_waits(sql: Sql) -> list[str]:
     """Phrases, the most pressing first."""
     paused, queued, fetchers, browsers, problem = sql.rows(
-        """SELECT (SELECT paused FROM setting), EXISTS (SELECT 1 FROM crawler_queue), COUNT(*), SUM(has_browser),
+        """SELECT (SELECT paused FROM setting), EXISTS (SELECT 1 FROM crawler_queue),
+                  COUNT(*), SUM(has_browser),
                   MAX(problem) FROM worker WHERE fetches AND lease_until > UTC_TIMESTAMP(3)"""
     )[0]
     if not queued:
         return []
     waits = ["everything is paused: UPDATE setting SET paused = 0"] if paused else []
     waits += [] if fetchers else ["no worker is running: start `crawler`"]
-    held = {
-        stage: count
-        for stage, count in sql.rows(
-            "SELECT stage, COUNT(*) FROM crawler_queue WHERE stage IN ('paused', 'browser', 'storage') GROUP BY stage"
+    held = dict(
+        sql.rows(
+            "SELECT stage, COUNT(*) FROM crawler_queue "
+            "WHERE stage IN ('paused', 'browser', 'storage') GROUP BY stage"
         )
-    }
+    )
     if "storage" in held or problem:
         waits.append(f"{held.get('storage', 0):,} URLs wait for storage. {problem or ''}".strip().rstrip("."))
     if "browser" in held and not browsers:

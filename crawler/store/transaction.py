@@ -53,7 +53,8 @@ class Transaction(Sql):
         self.run("BEGIN")
         self.asked_at = time.monotonic()
         now, fingerprint, deletions, has_unread_notes = self.rows(
-            f"SELECT UTC_TIMESTAMP(3), {FINGERPRINT}, (SELECT value FROM crawler_state WHERE name = 'deletions'), "
+            f"SELECT UTC_TIMESTAMP(3), {FINGERPRINT}, "
+            "(SELECT value FROM crawler_state WHERE name = 'deletions'), "
             "EXISTS (SELECT 1 FROM crawler_inbox FORCE INDEX (inbox_in_order) WHERE due_at IS NULL)"
         )[0]
         self._answered_at = time.monotonic()

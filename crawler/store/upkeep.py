@@ -73,7 +73,8 @@ def trim_fetch_log(tx: Transaction) -> bool:
     if tx.settings.fetch_log_days is None:
         return False
     ids = tx.column(
-        "SELECT id FROM (SELECT id, fetched_at FROM fetch_log ORDER BY id LIMIT {limit}) oldest WHERE fetched_at < {t}",
+        "SELECT id FROM (SELECT id, fetched_at FROM fetch_log ORDER BY id LIMIT {limit}) oldest "
+        "WHERE fetched_at < {t}",
         limit=BATCH,
         t=tx.after(-86400 * tx.settings.fetch_log_days),
     )
@@ -87,7 +88,8 @@ def names_to_resolve(sql: Sql, skipped: Collection[str], limit: int) -> list[str
     """Hosts with work, soonest first, whose addresses are unknown or out of date."""
     return sql.column(
         """SELECT host FROM frontier FORCE INDEX (frontier_by_due) WHERE due_at IS NOT NULL
-           AND (resolved_until IS NULL OR resolved_until < UTC_TIMESTAMP(3)) AND (host IN {skipped}) IS NOT TRUE
+           AND (resolved_until IS NULL OR resolved_until < UTC_TIMESTAMP(3))
+           AND (host IN {skipped}) IS NOT TRUE
            ORDER BY due_at LIMIT {limit}""",
         skipped=skipped,
         limit=limit,

@@ -28,7 +28,7 @@ class Keeper:
         raise StorageUnavailable(self.problem)
 
     def secure(self, sql: Sql, outcomes: Sequence[Outcome]) -> list[Outcome]:
-        """Before the transaction: makes the exchanges durable. An outcome that cannot be kept becomes a hold."""
+        """Before the transaction: makes the exchanges durable. What cannot be kept becomes a hold."""
         return list(outcomes)
 
     def record(self, tx: Transaction, entries: Sequence[Entry]) -> None:

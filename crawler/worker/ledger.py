@@ -157,7 +157,8 @@ class Ledger:
             connection = self._engine.connect()
             # Every parent row that a worker refers to is one that it has locked or inserted.
             Sql(connection).run(
-                "SET autocommit = 1, @crawler_worker = 1, innodb_lock_wait_timeout = 1, foreign_key_checks = 0"
+                "SET autocommit = 1, @crawler_worker = 1, "
+                "innodb_lock_wait_timeout = 1, foreign_key_checks = 0"
             )
             if self._failed_at:
                 log.info("The database is back.")

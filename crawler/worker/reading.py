@@ -62,9 +62,8 @@ def read_body(
             cut = ErrorCode.BAD_REDIRECT
     if tools.plugins.uses("record_page"):
         outcome.source = source
-    outcome.verdicts = tools.plugins.judge_links(
-        source.url, [each.url for each in (*links, *document.sitemap)]
-    )
+    targets = [link.url for link in links] + [entry.url for entry in document.sitemap]
+    outcome.verdicts = tools.plugins.judge_links(source.url, targets)
     outcome.document = replace(
         document,
         links=links,

@@ -26,7 +26,7 @@ class Renderer:
     def render(
         self, context: "Context", outcome: Outcome, exchange: Exchange, source: Source, document: Document
     ) -> Generator[Any, Any, tuple[Source, Document] | Failure | Hold]:
-        """A part of the visit to a page of a crawl with `render` on. Returns the page as the crawl should see it."""
+        """A part of a visit with `render` on. Returns the page as the crawl should see it."""
         yield from ()
         return Hold.BROWSER if document.is_shell else (source, document)
 

@@ -69,6 +69,7 @@ def _visit(context: Context, claim: Claim) -> Steps[Outcome | Failure | Hold]:
     if outcome is None:
         outcome = Outcome(claim, State.DONE, time.monotonic(), response.status, duration=response.duration)
         outcome.content_type = declared_type(response.headers)[0] or None
+        setback: Failure | Hold | None
         if response.spool:
             is_file = _is_file(claim, treatment, outcome.content_type)
             setback = yield from take_spool(context, outcome, exchange, is_file, treatment.archive)
