@@ -1,26 +1,14 @@
 """Rows as CSV and JSON Lines, in UTF-8. Page text stays text in a spreadsheet and on a terminal."""
 
-import re
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import IO, Any
 
 import orjson
 
-from crawler.cli.terminal import UNSAFE, printable
+from crawler.rules.cells import UNSAFE, as_text, csv_line
 from crawler.store.query import Column, Kind, Rows
-
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_SIGNED_NUMBER = re.compile(r"[+-][0-9]+(?:[.,][0-9]+)*")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
-# Also what other locales' spreadsheets split at, or a cell could begin in the middle of a title.
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^$')
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, bytes):
-        return value.hex()
-    return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
 def distinct_names(columns: list[Column]) -> list[str]:
@@ -37,26 +25,8 @@ def distinct_names(columns: list[Column]) -> list[str]:
 
 
 def write_csv(result: Rows, output: IO[bytes], raw: bool = False) -> int:
-    """NULL is an empty cell, and empty text is `""`. Returns the number of rows, as all writers do."""
-    is_terminal = output.isatty()
-
-    def cell(value: Any) -> str:
-        if not isinstance(value, str):
-            return "" if value is None else as_text(value)
-        return text_cell(value)
-
-    def text_cell(value: str) -> str:
-        if not raw:
-            if _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value):
-                value = "'" + value
-            value = _CONTROL.sub(lambda found: printable(found[0]), value)
-        if is_terminal:
-            value = printable(value)
-        return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
-
-    def line(values: Any) -> bytes:
-        return ((",".join(map(cell, values)) or '""') + "\n").encode()  # readers skip a blank line
-
+    """Returns the number of rows, as all writers do."""
+    line = partial(csv_line, raw=raw, is_terminal=output.isatty())
     output.write(line(column.name for column in result.columns))
     return _write_lines(result, output, line)
 

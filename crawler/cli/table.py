@@ -7,8 +7,7 @@ from typing import IO, Any
 
 from rich.cells import cell_len, set_cell_size
 
-from crawler.cli.formats import as_text
-from crawler.cli.terminal import printable
+from crawler.rules.cells import as_text, printable
 from crawler.store.query import Kind, Rows
 
 _MEASURED_ROWS = 1000  # later rows stream, and may stick out
