@@ -536,15 +536,306 @@ DELIMITER ;
 
 UPDATE crawler_schema SET version_num='0005' WHERE crawler_schema.version_num = '0004';
 
+CREATE TABLE IF NOT EXISTS capture (
+  id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY COMMENT 'Row number',
+  url_id BIGINT COMMENT 'The url.id; NULL once that row is deleted, and for what a browser loaded for a page',
+  url TEXT CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The URL that was requested',
+  captured_at DATETIME(3) NOT NULL COMMENT 'The date of its WARC record (UTC)',
+  digest CHAR(64) CHARACTER SET ascii NOT NULL COMMENT 'SHA-256 of the body as archived, in hexadecimal; for a 304, of the body that it confirmed',
+  http_status SMALLINT NOT NULL COMMENT 'Status of the answer',
+  content_type VARCHAR(255) COMMENT 'Declared media type of the body, without parameters',
+  bytes BIGINT NOT NULL COMMENT 'Size of that body',
+  truncated BOOL NOT NULL COMMENT '1 if only the start of the body was archived',
+  revisit BOOL AS (original_warc IS NOT NULL) VIRTUAL COMMENT '1 if the body was unchanged, so that an earlier record holds it',
+  fetched_at DATETIME(3) COMMENT 'The fetch_log.fetched_at of the same fetch; NULL for what a browser loaded for a page',
+  warc VARCHAR(2000) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The WARC file: an absolute path or an s3 URL',
+  warc_offset BIGINT NOT NULL COMMENT 'Where the record starts in it',
+  warc_length BIGINT NOT NULL COMMENT 'Compressed size of the record',
+  original_warc VARCHAR(2000) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ COMMENT 'For a revisit, the WARC file that holds the body',
+  original_offset BIGINT COMMENT 'Where that record starts',
+  original_length BIGINT COMMENT 'Compressed size of that record',
+  original_at DATETIME(3) COMMENT 'The date of that record (UTC)',
+  rendered_offset BIGINT COMMENT 'For a rendered page, where the document that the browser built starts in warc',
+  rendered_length BIGINT COMMENT 'Compressed size of that record',
+  url_hash BINARY(16) AS (UNHEX(LEFT(SHA2(url, 256), 32))) STORED INVISIBLE COMMENT 'As in url',
+  KEY capture_in_time (url_hash, captured_at),
+  KEY capture_by_text (url(160)),
+  KEY capture_by_url (url_id),
+  CONSTRAINT capture_url FOREIGN KEY (url_id) REFERENCES url (id) ON DELETE SET NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'One row per archived answer; it outlives its row in url';
+
+UPDATE crawler_schema SET version_num='0006' WHERE crawler_schema.version_num = '0005';
+
 REPLACE INTO crawler_view (name) VALUES
+  ('broken_link'),
+  ('crawl_progress'),
+  ('duplicate_content'),
+  ('duplicate_title'),
+  ('error_summary'),
+  ('host_summary'),
+  ('host_wait'),
+  ('inlink_count'),
   ('link'),
-  ('page');
+  ('orphan_page'),
+  ('page'),
+  ('page_change'),
+  ('page_issue'),
+  ('redirect_chain'),
+  ('slow_page');
+
+-- Links whose target, after its redirects, answers with an error or not at all. host is that of the source.
+-- Broken URLs are few and links are many, so the join starts from the targets.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW broken_link AS
+SELECT c.crawl, src.host, src.url AS src_url, dst.url AS dst_url, l.anchor, final.http_status, dst.error_code,
+       l.kind, final.url AS final_url, dst.host AS dst_host, src.id AS src_id, dst.id AS dst_id
+FROM url dst
+STRAIGHT_JOIN url final ON final.id = COALESCE(dst.final_id, dst.id)
+STRAIGHT_JOIN document_link l ON l.dst_hash = dst.url_hash
+STRAIGHT_JOIN url src ON src.id = l.src_id
+STRAIGHT_JOIN crawl_url c ON c.url_id = src.id AND c.role <> 'check'
+WHERE (dst.http_status >= 300 OR dst.state = 'failed')
+  AND CASE
+    WHEN final.state = 'failed'
+      THEN (final.error_code IN ('plugin', 'render', 'storage', 'proxy', 'worker_crash', 'internal', 'no_result')) IS NOT TRUE
+    WHEN final.state = 'queued' AND final.fail_cnt > 0 THEN FALSE
+    ELSE final.http_status >= 400 OR final.error_code = 'bad_redirect'
+  END;
+
+-- How far each crawl is. Another spelling of a URL is not counted again.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW crawl_progress AS
+SELECT crawl, COUNT(*) AS urls,
+       COUNT(IF(state = 'queued', 1, NULL)) AS queued,
+       COUNT(IF(state = 'done', 1, NULL)) AS done,
+       COUNT(IF(state = 'failed', 1, NULL)) AS failed,
+       COUNT(IF(state = 'skipped', 1, NULL)) AS skipped,
+       TRUNCATE(100 * COUNT(IF(state <> 'queued', 1, NULL)) / COUNT(*), 1) AS percent_ended,
+       COUNT(IF(fetched_at > UTC_TIMESTAMP(3) - INTERVAL 1 MINUTE, 1, NULL)) AS fetched_last_minute,
+       MIN(created_at) AS started_at, MAX(fetched_at) AS last_fetched_at, MIN(next_fetch_at) AS next_fetch_at
+FROM (
+  SELECT c.crawl, u.state, u.created_at, u.fetched_at, u.next_fetch_at
+  FROM crawl_url c
+  JOIN url u ON u.id = c.url_id
+  LEFT JOIN hop h ON h.src_id = u.id
+  WHERE NOT h.kind <=> 'spelling'
+  UNION ALL
+  -- Rows that no worker has seen yet.
+  SELECT u.crawl, u.state, u.created_at, u.fetched_at, u.next_fetch_at
+  FROM url u
+  LEFT JOIN crawl_url c ON c.url_id = u.id
+  WHERE u.host IS NULL AND c.url_id IS NULL
+) m
+GROUP BY crawl;
+
+-- Pages that repeat an earlier page of their crawl: exactly, or nearly, with 2 of the 8 bands of signature equal.
+-- No two pages are compared. Pages are grouped by each pair of bands, and only those that share a band with some
+-- document get that far. Of two equal bands, one is among the first seven.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW duplicate_content AS
+WITH band (at) AS (
+  SELECT 1 UNION ALL SELECT 5 UNION ALL SELECT 9 UNION ALL SELECT 13
+  UNION ALL SELECT 17 UNION ALL SELECT 21 UNION ALL SELECT 25 UNION ALL SELECT 29
+),
+candidate AS (
+  SELECT DISTINCT d.id, d.signature, UNHEX(d.content_hash) AS content
+  FROM document d
+  WHERE SUBSTRING(d.signature, 1, 4) IN (SELECT band FROM (
+       SELECT SUBSTRING(signature, 1, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR SUBSTRING(d.signature, 5, 4) IN (SELECT band FROM (
+       SELECT SUBSTRING(signature, 5, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR SUBSTRING(d.signature, 9, 4) IN (SELECT band FROM (
+       SELECT SUBSTRING(signature, 9, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR SUBSTRING(d.signature, 13, 4) IN (SELECT band FROM (
+       SELECT SUBSTRING(signature, 13, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR SUBSTRING(d.signature, 17, 4) IN (SELECT band FROM (
+       SELECT SUBSTRING(signature, 17, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR SUBSTRING(d.signature, 21, 4) IN (SELECT band FROM (
+       SELECT SUBSTRING(signature, 21, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR SUBSTRING(d.signature, 25, 4) IN (SELECT band FROM (
+       SELECT SUBSTRING(signature, 25, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR (d.signature IS NULL AND d.content_hash IN (
+       SELECT content_hash FROM document WHERE signature IS NULL GROUP BY content_hash HAVING COUNT(*) > 1))
+),
+matched AS (
+  SELECT c.crawl, d.id, a.at = b.at AS is_exact,
+         MIN(d.id) OVER (PARTITION BY c.crawl, a.at, b.at,
+           IF(a.at = b.at, d.content, CONCAT(SUBSTRING(d.signature, a.at, 4), SUBSTRING(d.signature, b.at, 4)))) AS first_id
+  FROM candidate d
+  STRAIGHT_JOIN url u ON u.id = d.id AND u.http_status BETWEEN 200 AND 299
+  STRAIGHT_JOIN crawl_url c ON c.url_id = d.id AND c.role = 'page'
+  STRAIGHT_JOIN band a
+  STRAIGHT_JOIN band b ON b.at = 1 AND a.at = 1 OR a.at < b.at AND d.signature IS NOT NULL
+),
+copy AS (
+  SELECT crawl, id, MAX(is_exact) AS is_exact, COALESCE(MIN(IF(is_exact, first_id, NULL)), MIN(first_id)) AS first_id
+  FROM matched
+  WHERE first_id < id
+  GROUP BY crawl, id
+)
+SELECT copy.crawl, u.host, u.url, original.url AS duplicate_of, IF(copy.is_exact, 'exact', 'near') AS kind,
+       d.canonical, u.id AS url_id, original.id AS duplicate_of_id
+FROM copy
+STRAIGHT_JOIN url u ON u.id = copy.id
+STRAIGHT_JOIN document d ON d.id = copy.id
+STRAIGHT_JOIN url original ON original.id = copy.first_id;
+
+-- Pages that have the same title as another page of their crawl on their host.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW duplicate_title AS
+SELECT t.crawl, t.host, u.title, u.url, t.pages, d.canonical, u.id AS url_id
+FROM (
+  SELECT c.crawl, u.host, u.id, COUNT(*) OVER (PARTITION BY c.crawl, u.host, UNHEX(SHA2(u.title, 256))) AS pages
+  FROM crawl_url c
+  JOIN url u ON u.id = c.url_id
+  WHERE c.role = 'page' AND u.http_status BETWEEN 200 AND 299 AND u.final_id = u.id AND u.title <> ''
+) t
+STRAIGHT_JOIN url u ON u.id = t.id
+STRAIGHT_JOIN document d ON d.id = t.id
+WHERE t.pages > 1;
+
+-- What went wrong, and how often. An error counts where it happened, not again for what redirects there.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW error_summary AS
+SELECT e.crawl, e.host, e.state, e.error_code, e.http_status, e.urls, example.url AS example_url,
+       example.error AS example_error, e.last_fetched_at
+FROM (
+  SELECT c.crawl, u.host, u.state, u.error_code, u.http_status, COUNT(*) AS urls, MIN(u.id) AS example_id,
+         MAX(u.fetched_at) AS last_fetched_at
+  FROM crawl_url c
+  JOIN url u ON u.id = c.url_id
+  LEFT JOIN hop h ON h.src_id = u.id
+  WHERE (u.error_code IS NOT NULL OR u.http_status >= 400)
+    AND (h.src_id IS NULL OR (h.kind = 'redirect' AND u.final_id IS NULL))
+  GROUP BY c.crawl, u.host, u.state, u.error_code, u.http_status
+) e
+STRAIGHT_JOIN url example ON example.id = e.example_id;
+
+-- The URLs of each crawl on each host, by state and by status. Another spelling of a URL is not counted again.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW host_summary AS
+SELECT c.crawl, u.host, COUNT(*) AS urls,
+       COUNT(IF(u.state = 'queued', 1, NULL)) AS queued,
+       COUNT(IF(u.state = 'done', 1, NULL)) AS done,
+       COUNT(IF(u.state = 'failed', 1, NULL)) AS failed,
+       COUNT(IF(u.state = 'skipped', 1, NULL)) AS skipped,
+       COUNT(IF(u.http_status DIV 100 = 2, 1, NULL)) AS status_2xx,
+       COUNT(IF(u.http_status DIV 100 = 3, 1, NULL)) AS status_3xx,
+       COUNT(IF(u.http_status DIV 100 = 4, 1, NULL)) AS status_4xx,
+       COUNT(IF(u.http_status DIV 100 = 5, 1, NULL)) AS status_5xx,
+       CAST(COALESCE(SUM(d.bytes), 0) AS SIGNED) AS bytes,
+       CAST(AVG(d.duration_ms) AS SIGNED) AS avg_duration_ms,
+       MAX(u.fetched_at) AS last_fetched_at
+FROM crawl_url c
+JOIN url u ON u.id = c.url_id
+LEFT JOIN hop h ON h.src_id = u.id
+LEFT JOIN document d ON d.id = u.id
+WHERE NOT h.kind <=> 'spelling' AND u.host IS NOT NULL
+GROUP BY c.crawl, u.host;
+
+-- Why the queued URLs of each crawl on each host are not being fetched right now. host is NULL for rows that no
+-- worker has seen yet. It leaves crawler_queue alone, so that a statement which changes url may read it.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW host_wait AS
+SELECT crawl, host, queued, reason,
+       CASE reason
+         WHEN 'paused' THEN 'Everything is paused: UPDATE setting SET paused = 0.'
+         WHEN 'crawl_paused' THEN 'The crawl is paused: set crawl.paused = 0.'
+         WHEN 'host_paused' THEN 'The host is paused: set host.paused = 0.'
+         WHEN 'no_worker' THEN 'No worker is running: start crawler.'
+         WHEN 'new' THEN 'A worker is about to look at the new rows.'
+         WHEN 'retry_after' THEN 'The server asked for a pause with Retry-After.'
+         WHEN 'failing' THEN CONCAT('Backing off after ', failures, ' failed URLs in a row.')
+         WHEN 'slow' THEN 'Backing off, because the server has slowed down.'
+         WHEN 'robots' THEN 'Waiting for robots.txt.'
+         WHEN 'ip_limit' THEN CONCAT('Its IP address has ', ip_requests, ' requests in flight; see setting.ip_concurrency.')
+         WHEN 'domain_budget' THEN 'Its domain has used its share; see setting.domain_share.'
+         WHEN 'fetching' THEN 'A worker is fetching from it; see host.concurrency.'
+         WHEN 'retry' THEN 'Its URLs have failed, and wait for their next attempt.'
+         WHEN 'redirect' THEN 'Its URLs wait for the targets of their redirects.'
+         WHEN 'browser' THEN 'Its URLs wait for a worker that has a browser.'
+         WHEN 'storage' THEN 'Its URLs wait for a worker that has storage; see worker.problem.'
+         WHEN 'crawl_delay' THEN CONCAT('robots.txt asks for ', delay, ' s between requests.')
+         WHEN 'delay' THEN CONCAT(delay, ' s between requests; see host.delay and setting.delay.')
+         ELSE 'It is due, and waits for a free worker.'
+       END AS detail,
+       CASE WHEN reason IN ('retry_after', 'failing', 'slow', 'robots', 'ip_limit', 'domain_budget') THEN wait_until
+            WHEN reason IN ('crawl_delay', 'delay') THEN delay_until
+            WHEN reason = 'retry' THEN retry_at
+       END AS wait_until,
+       delay, concurrency
+FROM (
+  SELECT q.crawl, q.host, q.queued, f.failures, f.wait_until, f.retry_at, COALESCE(ip.slots, 0) AS ip_requests,
+         f.last_start_at + INTERVAL ROUND(f.delay * 1e6) MICROSECOND AS delay_until,
+         GREATEST(COALESCE(h.delay, s.delay), COALESCE(r.crawl_delay, 0)) AS delay,
+         COALESCE(h.concurrency, s.host_concurrency) AS concurrency,
+         CASE
+           WHEN s.paused THEN 'paused'
+           WHEN k.paused THEN 'crawl_paused'
+           WHEN h.paused THEN 'host_paused'
+           WHEN fleet.workers = 0 THEN 'no_worker'
+           WHEN f.id IS NULL THEN 'new'
+           WHEN f.wait_until > UTC_TIMESTAMP(3) THEN f.wait_reason
+           WHEN f.leases IS NOT NULL THEN 'fetching'
+           WHEN f.urgency IS NULL AND f.retry_at > UTC_TIMESTAMP(3) THEN 'retry'
+           WHEN f.due_at IS NULL AND q.redirects = q.queued THEN 'redirect'
+           WHEN (f.due_at IS NULL OR f.needs = 'browser') AND k.render > 0 AND fleet.browsers = 0 THEN 'browser'
+           WHEN (f.due_at IS NULL OR f.needs = 'storage') AND fleet.problems > 0 THEN 'storage'
+           WHEN f.due_at IS NULL THEN 'new'
+           WHEN f.last_start_at + INTERVAL ROUND(f.delay * 1e6) MICROSECOND > UTC_TIMESTAMP(3)
+             THEN IF(r.crawl_delay > COALESCE(h.delay, s.delay), 'crawl_delay', 'delay')
+           ELSE 'ready'
+         END AS reason
+  FROM (
+    SELECT COALESCE(c.crawl, u.crawl) AS crawl, u.host, COUNT(*) AS queued, COUNT(hop.src_id) AS redirects
+    FROM url u
+    LEFT JOIN crawl_url c ON c.url_id = u.id
+    LEFT JOIN hop ON hop.src_id = u.id
+    WHERE u.state = 'queued' AND NOT hop.kind <=> 'spelling'
+    GROUP BY COALESCE(c.crawl, u.crawl), u.host
+  ) q
+  JOIN setting s
+  JOIN (
+    SELECT COUNT(*) AS workers, COUNT(IF(has_browser, 1, NULL)) AS browsers, COUNT(problem) AS problems
+    FROM worker
+    WHERE fetches AND lease_until > UTC_TIMESTAMP(3)
+  ) fleet
+  LEFT JOIN crawl k ON k.name = q.crawl
+  LEFT JOIN host h ON h.name = q.host
+  LEFT JOIN frontier f ON f.id = CAST(CONV(LEFT(SHA2(q.host, 256), 16), 16, 10) AS UNSIGNED) >> 1
+  LEFT JOIN (SELECT host_id, MAX(crawl_delay) AS crawl_delay FROM robots WHERE crawl_delay > 0 GROUP BY host_id) r
+    ON r.host_id = f.id
+  LEFT JOIN shared_limit ip ON ip.name = CONCAT('ip ', SUBSTRING_INDEX(f.addresses, ',', 1))
+) w;
+
+-- For each URL, the other pages that link to it or embed it, in whichever crawl they were fetched.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW inlink_count AS
+SELECT c.crawl, u.host, u.url, u.http_status,
+       (SELECT COUNT(DISTINCT l.src_id) FROM document_link l WHERE l.dst_hash = u.url_hash AND l.src_id <> u.id) AS inlinks,
+       c.depth, u.id AS url_id
+FROM crawl_url c
+JOIN url u ON u.id = c.url_id
+LEFT JOIN hop h ON h.src_id = u.id
+WHERE NOT h.kind <=> 'spelling' AND u.host IS NOT NULL;
 
 -- The links of each page. dst_id is NULL while the target is not in url.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW link AS
 SELECT l.src_id, l.dst_url, u.id AS dst_id, l.kind, l.anchor, l.rel, l.nofollow, l.position
 FROM document_link l
 LEFT JOIN url u ON u.url_hash = l.dst_hash;
+
+-- HTML pages that no other page links to, directly or through redirects. Inserted URLs are not counted.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW orphan_page AS
+SELECT c.crawl, u.host, u.url, u.title,
+       EXISTS (SELECT 1 FROM sitemap_entry e WHERE e.url_hash = u.url_hash) AS in_sitemap, u.id AS url_id
+FROM crawl_url c
+JOIN url u ON u.id = c.url_id
+WHERE c.role = 'page' AND c.depth > 0 AND u.http_status BETWEEN 200 AND 299 AND u.final_id = u.id
+  AND u.content_type IN ('text/html', 'application/xhtml+xml')
+  -- A subquery with LIMIT stops at the first link; NOT EXISTS may be planned as a pass over all links.
+  AND CASE
+    WHEN (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.src_id <> u.id LIMIT 1) THEN FALSE
+    WHEN (SELECT d.word_count FROM document d WHERE d.id = u.id) IS NULL THEN FALSE
+    ELSE u.id NOT IN (
+      SELECT r.final_id
+      FROM hop h
+      STRAIGHT_JOIN url r ON r.id = h.src_id
+      WHERE r.final_id IS NOT NULL
+        AND (SELECT 1 FROM document_link l WHERE l.dst_hash = r.url_hash AND l.src_id <> r.final_id LIMIT 1))
+  END;
 
 -- Each fetched document once, without other spellings and redirects.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW page AS
@@ -554,6 +845,88 @@ SELECT u.id, u.url, u.title, u.http_status, d.description, d.meta, u.crawl, u.ho
 FROM url u
 JOIN document d ON d.id = u.id;
 
-UPDATE crawler_view SET digest = '663b2ac208f56e72b26be1cd020c7a5cf7c6ee06971d22074f6d50f32f62a287' WHERE name = '*';
+-- One row for each fetch that found other content than the one before. It reaches as far back as fetch_log.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW page_change AS
+SELECT c.crawl, u.host, u.url, f.fetched_at AS changed_at, f.http_status, f.title,
+       IF(old.http_status = 304, 200, old.http_status) AS old_http_status, old.title AS old_title,
+       old.fetched_at AS old_fetched_at, u.id AS url_id
+FROM fetch_log f
+JOIN url u ON u.id = f.url_id
+JOIN crawl_url c ON c.url_id = u.id
+LEFT JOIN fetch_log old ON old.id = (
+  SELECT MAX(p.id) FROM fetch_log p
+  WHERE p.url_id = f.url_id AND p.id < f.id AND (p.content_hash IS NOT NULL OR p.http_status BETWEEN 300 AND 399))
+WHERE f.changed AND (c.role = 'page' OR u.download);
+
+-- One row for each fault of an HTML page. value is the text at fault.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW page_issue AS
+SELECT c.crawl, u.host, u.url,
+       CASE part.n
+         WHEN 1 THEN IF(u.title <> '', 'title_too_long', 'title_missing')
+         WHEN 2 THEN IF(d.description <> '', 'description_too_long', 'description_missing')
+         WHEN 3 THEN IF(d.h1 <> '', 'h1_too_long', 'h1_missing')
+         WHEN 4 THEN 'noindex'
+         ELSE CASE
+           WHEN target.redirect_to IS NOT NULL THEN 'canonical_redirects'
+           WHEN target.http_status >= 400 OR target.state = 'failed' THEN 'canonical_broken'
+           WHEN FIND_IN_SET('noindex', target_page.robots) OR FIND_IN_SET('none', target_page.robots) THEN 'canonical_noindex'
+           WHEN target_page.canonical <> target.url THEN 'canonical_chain'
+           ELSE 'canonical_elsewhere'
+         END
+       END AS issue,
+       CASE part.n
+         WHEN 1 THEN u.title WHEN 2 THEN d.description WHEN 3 THEN d.h1 WHEN 4 THEN d.robots
+         ELSE d.canonical COLLATE utf8mb4_unicode_520_ci
+       END AS value,
+       u.id AS url_id
+FROM crawl_url c
+JOIN url u ON u.id = c.url_id
+JOIN document d ON d.id = u.id
+STRAIGHT_JOIN (SELECT 1 AS n UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4 UNION ALL SELECT 5) part
+  ON CASE part.n
+    WHEN 1 THEN COALESCE(CHAR_LENGTH(u.title), 0) NOT BETWEEN 1 AND 60
+    WHEN 2 THEN COALESCE(CHAR_LENGTH(d.description), 0) NOT BETWEEN 1 AND 160
+    WHEN 3 THEN COALESCE(CHAR_LENGTH(d.h1), 0) NOT BETWEEN 1 AND 70
+    WHEN 4 THEN FIND_IN_SET('noindex', d.robots) OR FIND_IN_SET('none', d.robots)
+    ELSE d.canonical <> u.url
+  END
+LEFT JOIN url target ON target.url_hash = IF(part.n = 5, UNHEX(LEFT(SHA2(d.canonical, 256), 32)), NULL)
+LEFT JOIN document target_page ON target_page.id = target.id
+WHERE c.role = 'page' AND u.http_status BETWEEN 200 AND 299
+  AND u.content_type IN ('text/html', 'application/xhtml+xml') AND d.word_count IS NOT NULL;
+
+-- Each URL that redirects, with the way to its end. A loop ends at the first URL that comes up again.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW redirect_chain AS
+WITH RECURSIVE walk (start_id, last_id, next_id, hops, seen, path) AS (
+  SELECT u.id, u.id, h.dst_id, 1, CAST(u.id AS CHAR(500)), CONCAT(u.url, ' -> ', u.redirect_to)
+  FROM url u
+  LEFT JOIN hop h ON h.src_id = u.id
+  WHERE u.redirect_to IS NOT NULL AND NOT h.kind <=> 'spelling'
+  UNION ALL
+  SELECT w.start_id, u.id, h.dst_id, w.hops + 1, CONCAT(w.seen, ',', u.id), CONCAT(w.path, ' -> ', u.redirect_to)
+  FROM walk w
+  STRAIGHT_JOIN url u ON u.id = w.next_id AND u.redirect_to IS NOT NULL
+  LEFT JOIN hop h ON h.src_id = u.id
+  WHERE w.hops <= 20 AND NOT FIND_IN_SET(u.id, w.seen)
+)
+SELECT c.crawl, u.host, u.url, u.http_status, w.hops, last.redirect_to AS final_url,
+       final.http_status AS final_status, COALESCE(FIND_IN_SET(w.next_id, w.seen), 0) > 0 AS is_loop,
+       u.error_code, w.path, u.id AS url_id
+FROM walk w
+STRAIGHT_JOIN url u ON u.id = w.start_id
+STRAIGHT_JOIN crawl_url c ON c.url_id = u.id
+STRAIGHT_JOIN url last ON last.id = w.last_id
+LEFT JOIN url final ON final.id = w.next_id
+WHERE final.redirect_to IS NULL OR w.hops > 20 OR FIND_IN_SET(w.next_id, w.seen);
+
+-- Pages whose body took a second or more to fetch.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW slow_page AS
+SELECT c.crawl, u.host, u.url, d.duration_ms, d.bytes, u.http_status, u.content_type, u.fetched_at, u.id AS url_id
+FROM crawl_url c
+JOIN url u ON u.id = c.url_id
+JOIN document d ON d.id = u.id
+WHERE c.role = 'page' AND d.duration_ms >= 1000;
+
+UPDATE crawler_view SET digest = 'dd73f3159c20409d3f4fd037f345f575ae094098618428ac8813ccf40c42a118' WHERE name = '*';
 
 COMMIT;
