@@ -136,7 +136,8 @@ class _Exchange:
         transfer = self._transfer
         if not transfer.may_send() or not (route := self._route()):
             return
-        if connection := self._pool.take(transfer.origin.text, route):
+        may_repeat = transfer.request.method == "GET"  # as it would be on a stale connection
+        if may_repeat and (connection := self._pool.take(transfer.origin.text, route)):
             self._exchange(connection, url, headers, reused=True)
         if not transfer.ended and (connection := self._connect(route)):
             self._exchange(connection, url, headers, reused=False)
@@ -190,7 +191,7 @@ class _Exchange:
             self._write_head(connection, url, headers)
             if transfer.may_send():
                 try:
-                    connection.endheaders()
+                    connection.endheaders(transfer.request.body)
                 finally:
                     transfer.flight.sent_at = time.monotonic()
                 reusable = self._read(connection)
@@ -210,8 +211,11 @@ class _Exchange:
                 connection.close()
 
     def _write_head(self, connection: Connection, url: str, headers: tuple[tuple[bytes, bytes], ...]) -> None:
-        connection.putrequest("GET", url, skip_host=True, skip_accept_encoding=True)
+        request = self._transfer.request
+        connection.putrequest(request.method, url, skip_host=True, skip_accept_encoding=True)
         connection.putheader("Host", self._transfer.origin.host)
+        if request.body is not None:
+            connection.putheader("Content-Length", str(len(request.body)))
         for name, value in headers:
             http.client.HTTPConnection.putheader(connection, name, value)
         if (proxy := self._pool.router.proxy) and self._pool.forwards(self._transfer):

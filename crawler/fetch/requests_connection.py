@@ -76,6 +76,7 @@ class _Response(http.client.HTTPResponse):
     """
 
     head: Head
+    _method: str
 
     def begin(self) -> None:
         self.fp = io.BufferedReader(self.fp.detach(), _READ_SIZE)
@@ -84,7 +85,7 @@ class _Response(http.client.HTTPResponse):
         while head.is_interim:
             head = self._read_head()
         self.head = head
-        has_body = head.status not in (101, 204, 304)
+        has_body = head.status not in (101, 204, 304) and self._method != "HEAD"
         self.chunked = has_body and head.is_chunked()
         self.chunk_left = None
         self.length = None if self.chunked else head.content_length() if has_body else 0

@@ -43,7 +43,7 @@ def read_any_body(status: int, headers: Headers) -> BodyPlan:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """A GET. `url` is canonical and goes on the wire unchanged."""
+    """`url` is canonical and goes on the wire unchanged."""
 
     url: str
     headers: dict[str, str]
@@ -53,6 +53,9 @@ class Request:
     plan_body: Callable[[int, Headers], BodyPlan] = read_any_body
     # The `time.monotonic()` at which the lease runs out. A process that was frozen past it must not send.
     send_by: float = math.inf
+    # Only the scripts of a rendered page send anything but GET, and only through the `requests` engine.
+    method: str = "GET"
+    body: bytes | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -131,6 +131,9 @@ class Claimer:
         else:
             self._sifting.discard(host.id)
         context = Context(self._tools, policy, turn, TurnReport(turn), Jar(turn.cookies), 0.0)
+        if policy.renders:
+            keys = [(each.origin, each.fetched_at, policy.settings.user_agent) for each in turn.robots]
+            context.robots = {key[0]: self._robots[key] for key in keys if key in self._robots}
         self._dispatcher.add(Lane(context, claims, screened), screened)
 
     def _screen(self, claim: Claim, policy: Policy, record: RobotsRecord) -> Outcome | None:

@@ -6,7 +6,7 @@ yields a Future, and is resumed once that is done. So it reads from top to botto
 
 from collections.abc import Generator
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from crawler.fetch.cookies import Jar
@@ -14,6 +14,7 @@ from crawler.fetch.decoding import ACCEPT_ENCODING
 from crawler.model.http import Headers, Request, Response
 from crawler.model.turn import Turn, TurnReport
 from crawler.rules.policy import Policy
+from crawler.rules.robots import Robots
 from crawler.worker.tools import Tools
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ class Context:
     report: TurnReport
     jar: Jar  # the one that all workers share
     send_by: float
+    robots: dict[str, Robots] = field(default_factory=dict)  # by origin, for what a rendered page loads
 
     def jar_for(self, url: str) -> Jar:
         private = self.tools.credentials.private_jar(url)
