@@ -35,10 +35,11 @@ class Dispatcher:
     def is_busy(self) -> bool:
         return bool(self._flights or self._futures or self._startable)
 
-    @property
-    def is_waiting_only(self) -> bool:
-        """Whether nothing is under way, though lanes may be waiting for their start."""
-        return not (self._flights or self._futures)
+    def rests_until(self, now: float) -> float:
+        """If nothing is under way, when the next lane may start."""
+        if self._flights or self._futures:
+            return now
+        return min((lane.start_at(now) for lane in self._startable), default=math.inf)
 
     def run(self, until: float) -> None:
         """One round: returns after some answers have been dealt with, or at `until`."""

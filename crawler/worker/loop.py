@@ -52,7 +52,7 @@ class Worker:
             dispatcher.run(until)
             if (now := time.monotonic()) > self._ledger.lease_ends_at:
                 dispatcher.cancel_all()  # another worker may have these hosts by now
-            if now >= until or (dispatcher.is_waiting_only and dispatcher.outcomes and until - now > POLL):
+            if now >= until or (dispatcher.outcomes and dispatcher.rests_until(now) > now + POLL):
                 break
         self._worked_at = time.monotonic()
 
