@@ -2,6 +2,8 @@
 
 import socket
 import threading
+import time
+from collections import defaultdict
 
 import dns.message
 import dns.rcode
@@ -17,6 +19,7 @@ class DnsServer:
         self._socket.bind(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._socket.getsockname()[1]}"
         self.queries = []  # (name, "A" or "AAAA")
+        self.times = defaultdict(list)  # of the same, by time.monotonic()
         self._names = {}
         self._closed = False
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -50,6 +53,7 @@ class DnsServer:
     def _reply(self, query):
         owner, kind = query.question[0].name, dns.rdatatype.to_text(query.question[0].rdtype)
         name = owner.to_text(omit_final_dot=True)
+        self.times[name, kind].append(time.monotonic())
         self.queries.append((name, kind))
         wildcards = (f"*.{name.split('.', depth)[-1]}" for depth in range(1, name.count(".") + 1))
         entry = next(filter(None, map(self._names.get, (name, *wildcards))), ((), 0, (), "NXDOMAIN", None))
