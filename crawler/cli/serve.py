@@ -47,6 +47,7 @@ def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, tar
     from crawler.web.access import Access
     from crawler.web.app import create_app
     from crawler.web.server import is_loopback, listen, origin, serving
+    from crawler.web.sources import Sources
 
     token = os.environ.get("CRAWLER_TOKEN") or None
     if token and not _TOKEN.fullmatch(token):
@@ -64,8 +65,9 @@ def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, tar
         own_names = () if is_loopback(listener) else (host, socket.gethostname())
         access = Access(token, frozenset(name.lower().removesuffix(".") for name in (*names, *own_names)))
         with connected(target) as database:
-            app = create_app(database.address, storage or str(target.data_dir / "storage"), access)
-            with serving(app, listener):
+            sources = Sources(database.address)
+            app = create_app(sources, storage or str(target.data_dir / "storage"), access)
+            with sources.watching(), serving(app, listener):
                 click.echo(f"Serving on {link}")
                 while True:
                     time.sleep(1)

@@ -1,11 +1,11 @@
 """The dashboard's sessions: they cannot write, and the server ends a statement that runs too long."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import Engine, event
-from sqlalchemy.exc import DBAPIError
 
 from crawler.store.address import Address
 from crawler.store.connection import mysql_errno, open_engine
@@ -28,12 +28,7 @@ def reading(engine: Engine, seconds: float) -> Iterator[Sql]:
     with engine.connect() as connection:
         session: Any = connection.connection.driver_connection
         session.set_read_timeout(seconds + 5)  # for a server that has frozen
-        limit = (
-            f"max_statement_time = {seconds}"
-            if session.version.is_mariadb
-            else f"max_execution_time = {round(seconds * 1000)}"
-        )
-        session.fetch_all(f"SET autocommit = 1, {limit}")
+        session.fetch_all(f"SET autocommit = 1, {time_limit(seconds)}")
         yield Sql(connection)
 
 
@@ -41,10 +36,10 @@ def ran_too_long(error: BaseException) -> bool:
     return mysql_errno(error) in (1969, 3024)
 
 
-def connection_id(sql: Sql) -> int:
-    return int(sql.column("SELECT CONNECTION_ID()")[0])
+def time_limit(seconds: float) -> str:
+    """An assignment for SET. Each server skips the other's half."""
+    return f"/*!80000 max_execution_time = {round(seconds * 1000)} */ /*M! max_statement_time = {seconds} */"
 
 
-def cancel(engine: Engine, connection: int) -> None:
-    with suppress(DBAPIError), reading(engine, 1) as sql:  # it may have ended by itself
-        sql.run(f"KILL {connection}")
+def like_literally(text: str) -> str:
+    return re.sub(r"[\\%_]", r"\\\g<0>", text)

@@ -7,8 +7,12 @@ from werkzeug.exceptions import HTTPException
 from crawler.model.errors import CrawlerError
 from crawler.store.address import Address
 from crawler.store.connection import explain, is_database_error, is_disconnect
-from crawler.store.dashboard import ran_too_long, read_only_engine
+from crawler.store.dashboard import ran_too_long
 from crawler.web.access import Access, guard
+from crawler.web.display import FILTERS
+from crawler.web.pages import fleet, overview, reports, urls
+from crawler.web.parameters import link
+from crawler.web.sources import Sources
 
 _OWN_PAGE_HEADERS = {
     "Content-Security-Policy": (
@@ -22,16 +26,20 @@ _OWN_PAGE_HEADERS = {
 }
 
 
-def create_app(address: Address, storage: str, access: Access) -> Flask:
+def create_app(sources: Sources, storage: str, access: Access) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = 4096  # the only form holds the token
     app.url_map.merge_slashes = False  # replay addresses hold URLs
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    engine = read_only_engine(address)
+    app.jinja_env.filters.update(FILTERS)
+    app.jinja_env.globals["link"] = link
+    app.extensions["sources"] = sources
     guard(app, access)
-    _add_replay(app, engine, storage)
+    for module in (overview, urls, fleet, reports):
+        app.register_blueprint(module.pages)
+    _add_replay(app, sources.engine, storage)
     app.after_request(_add_headers)
-    _explain_errors(app, address)
+    _explain_errors(app, sources.address)
     return app
 
 

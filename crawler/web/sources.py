@@ -1,0 +1,106 @@
+"""Where the dashboard's pages get their rows, and what they share between requests."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
+from typing import TypeVar
+
+from flask import current_app
+
+from crawler.model.errors import CrawlerError
+from crawler.store.address import Address
+from crawler.store.connection import is_database_error
+from crawler.store.dashboard import read_only_engine, reading
+from crawler.store.dashboard_reports import reports
+from crawler.store.dashboard_totals import Census, count_urls, estimate_urls, has_more_urls_than
+from crawler.store.queue_size import read_queue_size
+from crawler.store.sql import Sql
+from crawler.store.status import database_time, read_waits
+from crawler.web.latest import Latest
+from crawler.web.snapshots import Snapshots
+
+T = TypeVar("T")
+
+# Reports with a row for each host, crawl or error. They read everything, so they are worked out ahead.
+SUMMARIES = ("crawl_progress", "error_summary", "host_summary", "host_wait")
+LARGE = 50_000  # URLs, beyond which a report on all of them is too slow to open with
+QUEUE_INTERVAL = 2
+
+_PAGE_SECONDS = 20
+_BACKGROUND_SECONDS = 900
+_CENSUS_SECONDS = 60  # after which a fresh estimate says more than an old count
+
+
+class Sources:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.engine = read_only_engine(address)
+        self.snapshots = Snapshots(address)
+        self.waits = self._latest(read_waits)
+        self.downloads = threading.BoundedSemaphore(4)  # each holds one of the server's threads
+        self.queue_sizes: deque[tuple[datetime, int]] = deque(maxlen=86400 // QUEUE_INTERVAL)
+        self._count = self._latest(count_urls)
+        self._closed = threading.Event()
+
+    def sql(self) -> AbstractContextManager[Sql]:
+        return reading(self.engine, _PAGE_SECONDS)
+
+    def census(self, sql: Sql) -> tuple[Census, float]:
+        """With its age in seconds."""
+        if not has_more_urls_than(sql, LARGE):
+            return count_urls(sql), 0
+        counted = self._count.get(0)
+        return counted if counted and counted[1] < _CENSUS_SECONDS else (estimate_urls(sql), 0)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        for task in (self._record_queue_sizes, self._prepare):
+            threading.Thread(target=task, daemon=True).start()
+        try:
+            yield
+        finally:
+            self._closed.set()
+            self.snapshots.close()
+
+    def _latest(self, read: Callable[[Sql], T]) -> Latest[T]:
+        def connected() -> T:
+            with reading(self.engine, _BACKGROUND_SECONDS) as sql:
+                return read(sql)
+
+        return Latest(connected)
+
+    def _record_queue_sizes(self) -> None:
+        """No table has the queue's past."""
+        while not self._closed.is_set():
+            with _surviving(), self.sql() as sql:
+                self.queue_sizes.append((database_time(sql), read_queue_size(sql)))
+            self._closed.wait(QUEUE_INTERVAL)
+
+    def _prepare(self) -> None:
+        with _surviving():
+            with self.sql() as sql:
+                if not has_more_urls_than(sql, LARGE):
+                    return
+            self._count.get(None)
+            for name in SUMMARIES:
+                if not self._closed.is_set():
+                    self.snapshots.prepare(reports()[name].query({}))
+
+
+def sources() -> Sources:
+    """Those of the application that is answering."""
+    found: Sources = current_app.extensions["sources"]
+    return found
+
+
+@contextmanager
+def _surviving() -> Iterator[None]:
+    """Pages report a database that is away. A background task just tries again later."""
+    try:
+        yield
+    except Exception as error:
+        if not is_database_error(error) and not isinstance(error, CrawlerError):
+            logging.getLogger(__name__).exception("A background task of the dashboard failed")
