@@ -1,14 +1,11 @@
 """CPU for each page, and memory for each request in flight, of the fetch engines alone. Needs nginx.
 
-python benchmarks/fetch_engines.py
+python -m benchmarks.fetch_engines
 """
 
-import argparse
 import contextlib
 import multiprocessing
-import resource
 import shutil
-import socket
 import statistics
 import subprocess
 import tempfile
@@ -20,11 +17,15 @@ from typing import Any
 import psutil
 import trustme
 
+from benchmarks.harness import report
+from benchmarks.harness.nginx import unused_port
+from benchmarks.harness.processes import run_main
 from crawler.fetch.dns import Resolver
 from crawler.fetch.engines import open_fetcher
 from crawler.model.http import Fetcher, Request, Response
 from crawler.model.options import NetworkOptions
 
+LABELS = {"Session.get": "`requests.Session.get`", "requests": "requests engine", "curl": "curl engine"}
 PAGE_BYTES = 14_000
 HOSTS = [f"127.0.0.{number}" for number in range(1, 17)]
 HEADERS = {"User-Agent": "benchmark", "Accept": "*/*", "Accept-Encoding": "gzip, deflate, br, zstd"}
@@ -42,14 +43,9 @@ http {{
 """
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 @contextlib.contextmanager
 def nginx(directory: Path) -> Iterator[dict[str, int]]:
-    ports = {"http": free_port(), "https": free_port()}
+    ports = {"http": unused_port(), "https": unused_port()}
     listen = "".join(
         f"listen {host}:{ports['http']} backlog=4096; listen {host}:{ports['https']} ssl backlog=4096;\n"
         for host in HOSTS
@@ -133,24 +129,28 @@ def in_new_process(function: Callable[..., float], *arguments: object) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=int, default=2000)
-    pages = parser.parse_args().pages
-    resource.setrlimit(resource.RLIMIT_NOFILE, (8192, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    parser = report.new_parser(__doc__)
+    parser.add_argument("--pages", type=report.positive, default=2000, help="in each run")
+    options, rows = parser.parse_args(), []
+
+    def median(function: Callable[..., float], *arguments: object) -> str:
+        return f"{statistics.median(in_new_process(function, *arguments) for _ in range(options.runs)):,.0f}"
+
     with tempfile.TemporaryDirectory() as name, nginx(directory := Path(name)) as ports:
-        for scheme, port in ports.items():
-            urls = [f"{scheme}://{host}:{port}/page.html" for host in HOSTS]
-            for engine in ("Session.get", "requests", "curl"):
-                runs = [
-                    in_new_process(microseconds_per_page, engine, urls, directory, pages) for _ in range(3)
-                ]
-                line = f"{scheme:6}{engine:12}{statistics.median(runs):5.0f} µs of CPU a page"
-                if engine != "Session.get":
-                    line += (
-                        f", {in_new_process(kilobytes_in_flight, engine, urls, directory):.0f} KB in flight"
-                    )
-                print(line, flush=True)
+        sites = [[f"{scheme}://{host}:{port}/page.html" for host in HOSTS] for scheme, port in ports.items()]
+        for engine, label in LABELS.items():
+            row = [
+                label,
+                *(median(microseconds_per_page, engine, u, directory, options.pages) for u in sites),
+            ]
+            row += [
+                "" if engine == "Session.get" else median(kilobytes_in_flight, engine, urls, directory)
+                for urls in sites
+            ]
+            rows.append(row)
+    header = ["Client", "CPU µs/page, HTTP", "HTTPS", "KB for a request in flight, HTTP", "HTTPS"]
+    report.publish("engines", report.table(header, rows), options.write)
 
 
 if __name__ == "__main__":
-    main()
+    run_main(main)

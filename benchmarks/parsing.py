@@ -1,26 +1,27 @@
 """Parser speed, the near-duplicate rule, and time and memory on hostile bodies.
 
-Usage: python benchmarks/parsing.py speed | duplicates | hostile
+python -m benchmarks.parsing
 """
 
+import argparse
 import gzip
+import multiprocessing
+import os
 import random
-import resource
-import subprocess
-import sys
 import time
 from collections import Counter, defaultdict
 from itertools import combinations
-from pathlib import Path
 
 from lxml import etree
 
+from benchmarks.harness import report
+from benchmarks.harness.manuals import FOLDERS
+from benchmarks.harness.processes import Memory
 from crawler.model.document import Source
 from crawler.model.http import Headers
 from crawler.parse.documents import parse_document
 from crawler.parse.signature import BANDS, signature
 
-MANUALS = [Path("/usr/share/doc/postgresql-doc-15/html"), Path("/usr/share/doc/python3.11/html")]
 HTML, XML, JSON = "text/html", "text/xml", "application/json"
 SIZE = 16 * 1024 * 1024
 
@@ -73,7 +74,7 @@ def sources(manual):
 
 def speed():
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
-    for manual in MANUALS:
+    for manual in FOLDERS.values():
         pages = list(sources(manual))
         spent = [0.0, 0.0]
         for page in pages:
@@ -82,9 +83,8 @@ def speed():
                 work(page)
                 spent[index] += time.process_time() - start
         tree, document = (seconds / len(pages) * 1e6 for seconds in spent)
-        print(
-            f"{manual}: lxml's tree {tree:.0f} µs, parse_document {document:.0f} µs, {document / tree:.1f}x"
-        )
+        result = f"{document:,.0f} µs, {document / tree:.1f}× lxml's tree alone"
+        yield f"CPU for a page of {manual.parent.name}", result
 
 
 def bands(text):
@@ -93,7 +93,7 @@ def bands(text):
 
 
 def duplicates():
-    texts = [text for page in sources(MANUALS[0]) if bands(text := parse_document(page).text)]
+    texts = [text for page in sources(FOLDERS["postgresql"]) if bands(text := parse_document(page).text)]
     chance = random.Random(1)
     for share in (0.01, 0.03, 0.05):
         shared = []
@@ -102,30 +102,45 @@ def duplicates():
             for index in chance.sample(range(len(words)), max(1, round(share * len(words)))):
                 words[index] = "".join(chance.choices("etaoinshrdlu", k=6))
             shared.append(len(bands(text) & bands(" ".join(words))))
-        found = {least: f"{sum(n >= least for n in shared) / len(shared):.1%}" for least in (2, 3, 4)}
-        print(f"{share:.0%} of words changed, found by least shared bands: {found}")
+        found = ", ".join(f"{sum(n >= least for n in shared) / len(shared):.1%}" for least in (2, 3, 4))
+        yield f"Copies with {share:.0%} of words changed that share 2, 3, 4 bands", found
     groups = defaultdict(list)
     for number, text in enumerate(texts):
         for band in bands(text):
             groups[band].append(number)
     pairs = Counter(pair for group in groups.values() for pair in combinations(group, 2))
-    matched = {least: sum(n >= least for n in pairs.values()) for least in (2, 3, 4)}
-    print(f"pairs among {len(texts)} different pages, by least shared bands: {matched}")
+    matched = ", ".join(str(sum(n >= least for n in pairs.values())) for least in (2, 3, 4))
+    yield f"Pairs among {len(texts):,} different pages that share 2, 3, 4 bands", matched
 
 
-def hostile(name=None):
-    if name is None:
-        for each in HOSTILE:
-            subprocess.run([sys.executable, __file__, "hostile", each], check=False, timeout=120)
-        return
+def parse_hostile(name):
     media_type, make = HOSTILE[name]
     source = Source("http://h/", Headers(), make(), media_type)
     start = time.process_time()
     document = parse_document(source)
-    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    seconds, peak = time.process_time() - start, Memory.of(os.getpid()).rss
     found = len(document.links) + len(document.sitemap)
-    print(f"{name:22} {seconds:5.1f} s {peak:4} MB {found:6} URLs {document.cut}")
+    report.note(f"{name:22} {seconds:5.1f} s {peak:4.0f} MB {found:6} URLs {document.cut}")
+    return seconds, peak
+
+
+def hostile():
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        results = {name: pool.apply_async(parse_hostile, [name]).get(timeout=120) for name in HOSTILE}
+    slowest, largest = (max(results, key=lambda name: results[name][column]) for column in (0, 1))
+    yield f"Most CPU of {len(results)} hostile bodies: {slowest}", f"{results[slowest][0]:.1f} s"
+    yield f"Most memory: {largest}", f"{results[largest][1]:.0f} MB"
+
+
+def main():
+    parts = {"speed": speed, "duplicates": duplicates, "hostile": hostile}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", type=report.names_from(parts), default=[*parts], help=",".join(parts))
+    parser.add_argument("--write", action="store_true", help="put the results in docs/benchmarks.md")
+    options = parser.parse_args()
+    rows = [row for name in options.only for row in parts[name]()]
+    report.publish("parsing", report.table(["What", "Result"], rows), options.write)
 
 
 if __name__ == "__main__":
-    {"speed": speed, "duplicates": duplicates, "hostile": hostile}[sys.argv[1]](*sys.argv[2:])
+    main()

@@ -9,7 +9,6 @@ import shlex
 from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from benchmarks.harness import peers, report
 from benchmarks.harness.chart import bar_chart
@@ -190,7 +189,7 @@ def publish(results, manual, options, server_version):
         report.publish("snapshot", snapshot_table(results, manual), options.write, [server_version])
 
 
-def parse_options(arguments=None):
+def parse_options():
     parser = report.new_parser(__doc__)
     add = parser.add_argument
     add("--manual", default="postgresql", help="postgresql, python, or a folder with an index.html")
@@ -202,7 +201,7 @@ def parse_options(arguments=None):
     add("--flags", default="", help="more flags for crawler, as in --flags='--max-in-flight 64'")
     add("--wrap", default="", metavar="COMMAND", help="run crawler under this command, such as a profiler")
     add("--timeout", type=float, default=600, help="seconds for one run")
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     if options.write and options.manual not in FOLDERS:
         parser.error("--write is for the manuals postgresql and python")
     return options
@@ -210,7 +209,7 @@ def parse_options(arguments=None):
 
 def main():
     options = parse_options()
-    manual = Manual.read(FOLDERS.get(options.manual) or Path(options.manual).resolve())
+    manual = Manual.read(options.manual)
     field = [
         Entry(
             entry.name, min(entry.hosts or options.hosts, options.hosts), entry.runs or options.runs, beside

@@ -23,7 +23,9 @@ class Manual:
     links: set  # pairs of paths, between different pages
 
     @classmethod
-    def read(cls, folder):
+    def read(cls, name):
+        """`name` is a key of FOLDERS, or a folder."""
+        folder = FOLDERS.get(name) or Path(name).resolve()
         if not (folder / START[1:]).exists():
             raise Invalid(f"{folder} has no {START[1:]}: install postgresql-doc-15 and python3.11-doc.")
         titles, links, waiting = {}, set(), [START]

@@ -1,11 +1,12 @@
 """nginx on loopback addresses, with its log."""
 
+import random
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,9 +29,12 @@ def loopback_address(number):
     return f"127.{1 + number // 62500}.{number // 250 % 250}.{1 + number % 250}"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def unused_port():
+    """One below those that the kernel hands out, so that it is likely to be free on another day too."""
+    for port in random.sample(range(10_000, 20_000), 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise Invalid("No port is free.")
 
 
 @dataclass
@@ -45,7 +49,7 @@ def nginx(site, addresses, port=None):
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     if not program:
         raise Invalid("nginx is not installed.")
-    port = port or free_port()
+    port = port or unused_port()
     served = Served([f"http://{address}:{port}" for address in addresses])
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)

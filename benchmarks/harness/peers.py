@@ -11,9 +11,10 @@ from benchmarks.harness.database import CACHE
 from benchmarks.harness.processes import ROOT, Invalid
 
 VERSIONS = {"Scrapy": "2.19.0", "Crawlee": "1.11.0"}
+_SQL_MYSQL = ["sqlalchemy[asyncio]", "aiomysql", "cryptography"]  # Crawlee's extra, which an older pip skips
 _REQUIREMENTS = {
     "scrapy": [f"scrapy=={VERSIONS['Scrapy']}", "uvloop"],
-    "crawlee": [f"crawlee[parsel,sql_mysql]=={VERSIONS['Crawlee']}", "uvloop"],
+    "crawlee": [f"crawlee[parsel]=={VERSIONS['Crawlee']}", "uvloop", *_SQL_MYSQL],
 }
 
 

@@ -1,6 +1,8 @@
 """Commands whose time, CPU and memory are measured, children included. Linux only."""
 
+import compileall
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -15,6 +17,8 @@ from pathlib import Path
 
 import psutil
 
+import crawler
+
 CRAWLER = str(Path(sysconfig.get_path("scripts")) / "crawler")
 ROOT = Path(__file__).resolve().parents[2]
 _SAMPLE_SECONDS = 0.25
@@ -24,11 +28,16 @@ class Invalid(Exception):
     """A run whose figures must not be reported."""
 
 
+class TooSlow(Invalid):
+    """A run that was cut off."""
+
+
 def run_main(main):
     """Runs a benchmark so that a plain `kill` still stops the servers that it started."""
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
+    compileall.compile_dir(Path(crawler.__file__).parent, quiet=2)  # as pip does for an installed package
     try:
         main()
     except Invalid as error:
@@ -38,11 +47,12 @@ def run_main(main):
 
 
 def environment(**variables):
-    """Without what would point a crawl at another database or through a proxy."""
+    """Without what would point a crawl at another database or a proxy, or slow down Python's start."""
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("CRAWLER_") and not name.lower().endswith("_proxy")
+        if not name.startswith(("CRAWLER_", "PYTHONDONTWRITEBYTECODE"))
+        and not name.lower().endswith("_proxy")
     } | variables
 
 
@@ -50,17 +60,17 @@ def environment(**variables):
 class Memory:
     """In megabytes. PSS divides each shared page among the processes that share it, so it adds up."""
 
-    rss: float = 0.0
+    rss: float = 0.0  # the most that the process has had so far
     pss: float = 0.0
 
     @classmethod
     def of(cls, pid):
         try:
-            lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()[1:]
+            text = "".join(Path(f"/proc/{pid}/{name}").read_text() for name in ("status", "smaps_rollup"))
         except OSError:
             return cls()
-        sizes = {name: int(size) * 1024 / 1e6 for name, size, _ in map(str.split, lines)}
-        return cls(sizes.get("Rss:", 0.0), sizes.get("Pss:", 0.0))
+        sizes = {name: int(size) * 1024 / 1e6 for name, size in re.findall(r"\b(VmHWM|Pss):\s+(\d+)", text)}
+        return cls(sizes.get("VmHWM", 0.0), sizes.get("Pss", 0.0))
 
 
 def cpu_seconds(process):
@@ -140,7 +150,7 @@ class Running:
         for process in self._processes:
             while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
                 if time.monotonic() > self.started_at + timeout:
-                    raise Invalid(f"Still running after {timeout:.0f} s.\n{self.output}")
+                    raise TooSlow(f"Still running after {timeout:.0f} s.\n{self.output}")
                 time.sleep(0.01)
             process.returncode = os.waitstatus_to_exitcode(ended[1])
             self.cpu += ended[2].ru_utime + ended[2].ru_stime

@@ -1,0 +1,165 @@
+"""The harness works at a tiny size, and refuses a run that did less than the others. Nothing is timed."""
+
+import os
+import shutil
+import sys
+from argparse import Namespace
+from contextlib import closing
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from benchmarks import polite, throughput
+from benchmarks.harness import backlog, report
+from benchmarks.harness.chart import bar_chart
+from benchmarks.harness.database import Database, running_server
+from benchmarks.harness.manuals import Manual
+from benchmarks.harness.nginx import Served, nginx
+from benchmarks.harness.processes import Invalid, Running, TooSlow
+from crawler.store.migrate import migrate
+from tests.support.web import Request
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks need Linux")
+needs_nginx = pytest.mark.skipif(
+    not shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin"), reason="needs nginx"
+)
+
+
+@pytest.fixture
+def manual(tmp_path):
+    pages = {
+        "index": '<a href="a.html#top">a</a><a href="gone.html">gone</a><a href="#self">self</a>',
+        "a": '<a href="b.html">b</a><a href="index.html">home</a>',
+        "b": "",
+        "orphan": "",
+    }
+    for name, links in pages.items():
+        (tmp_path / f"{name}.html").write_text(f"<title>Page {name}</title>{links}")
+    return Manual.read(tmp_path)
+
+
+@needs_nginx
+@pytest.mark.soak
+def test_the_throughput_race_runs_on_a_server_of_its_own(manual, tmp_path):
+    options = Namespace(workers=1, host_concurrency=2, flags="", wrap="", timeout=120)
+    field = [throughput.Entry("curl", 2, 1), throughput.Entry("requests", 2, 1, beside_snapshot=True)]
+    with running_server(tmp_path / "server") as server:
+        results, failed = throughput.race(server, manual, field, options)
+    assert not failed and list(results) == field
+    for result in results.values():
+        assert result["rate"] * result["seconds"] == pytest.approx(6)
+        assert min(result.values()) > 0
+
+
+@needs_nginx
+def test_a_crawl_counts_only_with_every_page_title_and_link(manual, database):
+    assert manual.titles == {"/index.html": "Page index", "/a.html": "Page a", "/b.html": "Page b"}
+    assert manual.links == {("/index.html", "/a.html"), ("/a.html", "/b.html"), ("/a.html", "/index.html")}
+    with closing(Database(database.address)) as own:
+        with (
+            throughput.open_snapshot(own),
+            nginx(manual.site, ["127.1.0.1", "127.1.0.2"]) as served,
+            own.crawler("--num-workers", 1, *manual.seeds(served)) as running,
+        ):
+            running.wait(120)
+        assert running.cpu > 0 and running.peak_pss > 0
+        manual.check_log(served)
+        manual.check_tables(own, served)
+
+        page = ("127.1.0.2", "200", "/b.html")
+        with pytest.raises(Invalid, match="lacks 1 pages"):
+            manual.check_log(Served(served.origins, [line for line in served.log if line != page]))
+        with pytest.raises(Invalid, match="1 too many"):
+            manual.check_log(replace(served, log=[*served.log, page]))
+        own.execute("DELETE FROM document_link WHERE dst_url = %s", served.origins[1] + "/b.html")
+        with pytest.raises(Invalid, match="1 of 6 links"):
+            manual.check_tables(own, served)
+        own.execute("UPDATE url SET title = 'Other' WHERE url = %s", served.origins[0] + "/a.html")
+        with pytest.raises(Invalid, match="1 titles"):
+            manual.check_tables(own, served)
+
+
+def all_rows(database):
+    """Of every table but those of running processes; of a time, only whether it is set."""
+    tables = {}
+    for table, _ in database.rows("SHOW FULL TABLES WHERE table_type = 'BASE TABLE'"):
+        if table not in ("node", "worker", "setting"):
+            rows = database.dicts(f"SELECT * FROM `{table}`")
+            tables[table] = sorted(
+                str({name: bool(value) if name.endswith("_at") else value for name, value in row.items()})
+                for row in rows
+            )
+    return tables
+
+
+def test_the_loaded_queue_equals_what_admission_writes(make_database, make_crawler):
+    loaded, admitted = make_database(), make_database()
+    migrate(loaded.engine)
+    migrate(admitted.engine)
+    with closing(Database(loaded.address)) as own:
+        backlog.load(own, hosts=3, per_host=40, port=1)
+
+    admitted.execute("UPDATE setting SET paused = 1")
+    urls = [backlog.url_of(host, number, port=1) for host in range(3) for number in range(40)]
+    admitted.execute(f"INSERT INTO url (url) VALUES {', '.join(['(%s)'] * len(urls))}", *urls)
+    running = make_crawler(admitted.url).start("--num-workers", 1)
+    admitted.wait_until(
+        lambda: admitted.value(
+            "SELECT NOT EXISTS (SELECT 1 FROM crawler_inbox) AND (SELECT COUNT(*) FROM host) = 3 "
+            "AND NOT EXISTS (SELECT 1 FROM crawler_queue WHERE stage = 'new')"
+        )
+    )
+    running.stop()
+
+    assert len(all_rows(loaded)["crawler_queue"]) == 120
+    assert all_rows(loaded) == all_rows(admitted)
+
+
+def test_a_command_that_fails_or_hangs_is_no_result():
+    with Running([sys.executable, "-c", "exit('broken')"]) as running, pytest.raises(Invalid, match="broken"):
+        running.wait(60)
+    with Running(["sleep", "600"]) as running, pytest.raises(TooSlow):
+        (process,) = running.family()
+        running.wait(0.05)
+    assert not process.is_running()
+
+
+def test_violations_are_short_gaps_and_overlaps():
+    def requests(*spans):
+        return [Request("host", path, 0, 0, start, end) for path, start, end in spans]
+
+    hosts = {
+        "polite": requests(("/robots.txt", 0, 0.1), ("/a", 0.1, 0.2), ("/b", 1.25, 1.35)),
+        "hasty": requests(("/a", 0, 0.1), ("/b", 0.999, 1.1)),
+        "crowded": requests(("/a", 0, 3), ("/b", 2, 4)),
+    }
+    assert polite.violations(Namespace(by_name=lambda: hosts), delay=1) == (2, 0.999)
+    assert polite.least_seconds(Namespace(pages=20, delay=1, latency=0.1)) == pytest.approx(19.2)
+
+
+@pytest.mark.parametrize("limit", [0, 1, 130, 500, 1700, 8000, 9000])
+def test_the_search_ends_just_below_the_limit(limit):
+    found = polite.largest_holding(lambda hosts: hosts <= limit, 500, 8000)
+    assert min(limit, 8000) * 8 / 9 <= found <= min(limit, 8000)
+
+
+def test_results_replace_only_their_own_section(tmp_path):
+    document = tmp_path / "benchmarks.md"
+    document.write_text(
+        "A\n<!-- one -->\nold\n<!-- /one -->\nB\n<!-- one-more -->\nkept\n<!-- /one-more -->\n"
+    )
+    report.replace_section(document, "one", report.table(["Name", "N"], [["x", 1000]]))
+    assert document.read_text() == (
+        "A\n<!-- one -->\n| Name |    N |\n| ---- | ---: |\n| x    | 1000 |\n<!-- /one -->\n"
+        "B\n<!-- one-more -->\nkept\n<!-- /one-more -->\n"
+    )
+    with pytest.raises(SystemExit, match="<!-- two -->"):
+        report.replace_section(document, "two", "text")
+
+
+def test_bars_are_to_scale_and_longest_first():
+    chart = ElementTree.fromstring(bar_chart("A & B", [("<slow>", 100, False), ("fast", 400, True)]))
+    _, first, second = (float(bar.get("width")) for bar in chart.findall("{*}rect"))
+    assert first == 4 * second
+    assert [text.text for text in chart.findall("{*}text")] == ["A & B", "fast", "400", "<slow>", "100"]
