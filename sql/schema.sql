@@ -424,7 +424,7 @@ DROP TRIGGER IF EXISTS update_crawler_queue;
 
 DELIMITER //
 CREATE TRIGGER update_crawler_queue AFTER INSERT ON url FOR EACH ROW
-IF @crawler_worker IS NULL AND NEW.state = 'queued' THEN
+IF NOT (@crawler_worker <=> 1) AND NEW.state = 'queued' THEN
   INSERT INTO crawler_queue (id, urgency) VALUES (NEW.id, 2 * NEW.priority + 1);
 END IF
 //
@@ -434,7 +434,7 @@ DROP TRIGGER IF EXISTS note_submitted_url;
 
 DELIMITER //
 CREATE TRIGGER note_submitted_url BEFORE INSERT ON url FOR EACH ROW
-IF @crawler_worker IS NULL THEN
+IF NOT (@crawler_worker <=> 1) THEN
   INSERT INTO crawler_inbox (kind, url_hash, crawl)
   VALUES ('submitted', UNHEX(LEFT(SHA2(NEW.url, 256), 32)), NEW.crawl);
 END IF
@@ -445,7 +445,7 @@ DROP TRIGGER IF EXISTS steer_crawler_queue;
 
 DELIMITER //
 CREATE TRIGGER steer_crawler_queue AFTER UPDATE ON url FOR EACH ROW
-IF @crawler_worker IS NULL THEN
+IF NOT (@crawler_worker <=> 1) THEN
   IF NEW.state <> 'queued' THEN
     IF OLD.state = 'queued' THEN
       DELETE FROM crawler_queue WHERE id = NEW.id;
@@ -459,6 +459,9 @@ IF @crawler_worker IS NULL THEN
     ON DUPLICATE KEY UPDATE version = version + 1, stage = 'new', host_id = 0, due_at = NULL,
       fail_cnt = 0, failed_at = NULL, hops = 0, crashes = 0, queued_at = UTC_TIMESTAMP(3);
   END IF;
+  IF NEW.url <> OLD.url THEN
+    INSERT INTO crawler_inbox (kind, url_id, host) VALUES ('deleted', OLD.id, OLD.host);
+  END IF;
   IF NEW.crawl <> OLD.crawl THEN
     INSERT INTO crawler_inbox (kind, url_id, crawl) VALUES ('submitted', NEW.id, NEW.crawl);
   END IF;
@@ -468,8 +471,9 @@ DELIMITER ;
 
 DROP TRIGGER IF EXISTS note_deleted_url;
 
-CREATE TRIGGER note_deleted_url AFTER DELETE ON url FOR EACH ROW
-INSERT INTO crawler_inbox (kind, url_id, host) VALUES ('deleted', OLD.id, OLD.host);
+CREATE TRIGGER note_deleted_url BEFORE DELETE ON url FOR EACH ROW
+INSERT INTO crawler_inbox (kind, url_id, host, seed_id) VALUES ('deleted', OLD.id, OLD.host,
+  IF(OLD.state = 'queued', (SELECT dst_id FROM hop WHERE src_id = OLD.id AND kind = 'spelling'), NULL));
 
 DROP TRIGGER IF EXISTS note_changed_crawl;
 
@@ -511,6 +515,21 @@ DROP TRIGGER IF EXISTS note_changed_host;
 
 CREATE TRIGGER note_changed_host AFTER UPDATE ON host FOR EACH ROW
 INSERT INTO crawler_inbox (kind, host) VALUES ('politeness', NEW.name);
+
+DROP TRIGGER IF EXISTS note_added_host;
+
+DELIMITER //
+CREATE TRIGGER note_added_host AFTER INSERT ON host FOR EACH ROW
+IF NOT (@crawler_worker <=> 1) THEN
+  INSERT INTO crawler_inbox (kind, host) VALUES ('politeness', NEW.name);
+END IF
+//
+DELIMITER ;
+
+DROP TRIGGER IF EXISTS note_deleted_host;
+
+CREATE TRIGGER note_deleted_host AFTER DELETE ON host FOR EACH ROW
+INSERT INTO crawler_inbox (kind, host) VALUES ('politeness', OLD.name);
 
 DROP TRIGGER IF EXISTS note_allowed_trap;
 

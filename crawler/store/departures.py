@@ -82,7 +82,7 @@ def _from_links(
     policy, depth = tx.policy.of(source.crawl), source.depth + 1
     has_seen = tx.memory.seen.has if tx.trusts_cache else lambda key, depth: False
     page_tag, hits = _cache_tag(tx, source, Role.PAGE), 0
-    if tx.conflicts or tx.memory.blocked_hashes:
+    if tx.conflicts or tx.memory.blocked_hashes or tx.memory.gapped:
         batch = {}  # every page that needs a blocked URL must be known, to be tried again
     for link in page.links:
         hash, is_named = url_hash(link.url), link.kind in _NOT_TRAPS

@@ -9,6 +9,7 @@ from crawler.rules.following import improves
 from crawler.rules.keys import host_id, urgency
 from crawler.rules.urls import host_of
 from crawler.store import quotas
+from crawler.store.gaps import find_gapped
 from crawler.store.inbox import Note, leave_notes
 from crawler.store.quotas import Candidate
 from crawler.store.seeds import load_seeds
@@ -26,7 +27,7 @@ class _Row:
 
 def discover(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
     """Returns the sources that need another try, because a client's transaction holds one of their URLs."""
-    if tx.conflicts >= 2:  # a lock that we cannot find, such as a gap lock: let the rest be recorded
+    if tx.conflicts >= 2:  # a lock that we cannot find: let the rest be recorded
         return {candidate.source_id for candidate in candidates}
     blocked = tx.memory.blocked_hashes
     held_up = {candidate.source_id for candidate in candidates if candidate.hash in blocked}
@@ -43,7 +44,9 @@ def discover(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
     ]
     tx.counts.update(seen_lookups=len(doubtful), seen_bloom_skips=len(first) - len(doubtful))
     rows = _look_up(tx, doubtful)
-    new = quotas.admit(tx, [candidate for hash, candidate in first.items() if hash not in rows])
+    gapped = find_gapped(tx, [candidate for hash, candidate in first.items() if hash not in rows])
+    held_up |= {candidate.source_id for candidate in candidates if candidate.hash in gapped}
+    new = quotas.admit(tx, [each for hash, each in first.items() if hash not in rows and hash not in gapped])
     rows |= _insert(tx, new)
     bloom.update(rows)
     _join_crawls(tx, [candidate for candidate in candidates if candidate.hash in rows], rows)

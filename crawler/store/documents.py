@@ -9,7 +9,7 @@ import orjson
 from crawler.model.document import Document, Link
 from crawler.model.work import Outcome
 from crawler.rules.keys import url_hash
-from crawler.store.sql import Sql, batched, fit, literal
+from crawler.store.sql import Sql, fit, literal
 
 MAX_TITLE_CHARS = 1000
 MAX_TEXT_CHARS = 1_000_000
@@ -26,9 +26,8 @@ _PARTS = {
 
 
 def delete_documents(sql: Sql, ids: Collection[int]) -> None:
-    for part in batched(ids):
-        for table, key in _PARTS.items():
-            sql.run(f"DELETE t FROM {table} t FORCE INDEX (PRIMARY) WHERE {key} IN {{ids}}", ids=part)
+    for table, key in _PARTS.items():
+        sql.delete(table, key, ids)
 
 
 def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:

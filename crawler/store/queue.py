@@ -130,5 +130,4 @@ def set_stage(sql: Sql, ids: Collection[int], stage: str) -> None:
 
 
 def dequeue(sql: Sql, ids: Collection[int]) -> None:
-    for part in batched(ids):
-        sql.run("DELETE q FROM crawler_queue q FORCE INDEX (PRIMARY) WHERE id IN {ids}", ids=part)
+    sql.delete("crawler_queue", "id", ids)

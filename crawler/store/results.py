@@ -72,11 +72,10 @@ def record(tx: Transaction, entries: Sequence[Entry]) -> None:
     )
     documents.refresh_versions(tx, [entry.outcome for entry in entries if not entry.outcome.document])
     go_on(tx, _departures(tx, entries))
-    ended = [entry.stored for entry in entries if entry.outcome.state is not State.QUEUED]
-    for part in batched([stored.id for stored in ended if stored.fetched_at]):
-        tx.run("DELETE FROM hop WHERE src_id IN {ids}", ids=part)
+    ended = [entry for entry in entries if entry.outcome.state is not State.QUEUED]
+    tx.delete("hop", "src_id", [e.stored.id for e in ended if _may_have_parts(e)])
     lead_on(tx, [_lead(entry, entry.outcome.redirect_to) for entry in entries if entry.outcome.redirect_to])
-    settle(tx, [stored.id for stored in ended])
+    settle(tx, [entry.stored.id for entry in ended])
 
 
 def go_on(tx: Transaction, departures: Sequence[Departure]) -> None:
@@ -155,8 +154,14 @@ def _schedule_retries(tx: Transaction, entries: Sequence[Entry]) -> None:
     tx.update("crawler_queue", {"fail_cnt": "INT", "failed_at": "DATETIME(3)", "due_at": "DATETIME(3)"}, rows)
 
 
+def _may_have_parts(entry: Entry) -> bool:
+    """Whether an earlier fetch may have left rows. Whoever queues a URL again may also clear its columns."""
+    stored = entry.stored
+    return bool(stored.fetched_at or stored.changed_at or stored.final_id or entry.outcome.claim.version)
+
+
 def _replace_documents(tx: Transaction, entries: Sequence[Entry]) -> None:
-    fetched_before = [entry.stored.id for entry in entries if entry.stored.changed_at]
+    fetched_before = [entry.stored.id for entry in entries if _may_have_parts(entry)]
     documents.delete_documents(tx, fetched_before)
     documents.insert_documents(tx, [entry.outcome for entry in entries])
     replace_values(tx, {e.stored.id: (e.outcome.extractions, e.fetched_at) for e in entries}, fetched_before)

@@ -106,6 +106,14 @@ class Sql:
                 f"STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) ON t.id = v.id SET {changes}"
             )
 
+    def delete(self, table: str, key: str, ids: Collection[int]) -> None:
+        """A join, since with `IN` the server may scan a small table, and wait for rows that others hold."""
+        for part in batched(ids):
+            self._execute(
+                f"DELETE t FROM JSON_TABLE('{part}', '$[*]' COLUMNS (id BIGINT PATH '$')) v "
+                f"STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) ON t.{key} = v.id"
+            )
+
     def _execute(self, statement: str) -> Any:
         return self.connection.exec_driver_sql(statement, execution_options=_UNPARAMETERISED)
 

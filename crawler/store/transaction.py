@@ -36,6 +36,7 @@ class Memory:
     fingerprint: str = ""
     deletions: int | None = None
     blocked_hashes: set[bytes] = field(default_factory=set)  # of URLs that a client has inserted, uncommitted
+    gapped: dict[bytes, float] = field(default_factory=dict)  # of URLs in a locked gap: when to try again
     attempted_hashes: list[bytes] = field(default_factory=list)
 
 

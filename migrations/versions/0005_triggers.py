@@ -1,6 +1,7 @@
 """Triggers. They run inside the user's transaction, so they only leave notes for the workers.
 
-Workers set @crawler_worker and keep the queue themselves, a batch at a time.
+Workers set @crawler_worker and keep the queue themselves, a batch at a time. The test for it is not IS NULL:
+in a trigger that a worker has run, MySQL 8.4 no longer takes an undefined variable for NULL.
 """
 
 from alembic import op
@@ -10,18 +11,18 @@ down_revision = "0004"
 
 TRIGGERS = {
     "update_crawler_queue": """AFTER INSERT ON url FOR EACH ROW
-IF @crawler_worker IS NULL AND NEW.state = 'queued' THEN
+IF NOT (@crawler_worker <=> 1) AND NEW.state = 'queued' THEN
   INSERT INTO crawler_queue (id, urgency) VALUES (NEW.id, 2 * NEW.priority + 1);
 END IF""",
     # Unlike an AFTER trigger, this one also sees INSERT IGNORE and upserts of a known URL.
     "note_submitted_url": """BEFORE INSERT ON url FOR EACH ROW
-IF @crawler_worker IS NULL THEN
+IF NOT (@crawler_worker <=> 1) THEN
   INSERT INTO crawler_inbox (kind, url_hash, crawl)
   VALUES ('submitted', UNHEX(LEFT(SHA2(NEW.url, 256), 32)), NEW.crawl);
 END IF""",
     # Setting a queued row to 'queued' changes nothing, yet must outlast a fetch that is under way.
     "steer_crawler_queue": """AFTER UPDATE ON url FOR EACH ROW
-IF @crawler_worker IS NULL THEN
+IF NOT (@crawler_worker <=> 1) THEN
   IF NEW.state <> 'queued' THEN
     IF OLD.state = 'queued' THEN
       DELETE FROM crawler_queue WHERE id = NEW.id;
@@ -35,12 +36,17 @@ IF @crawler_worker IS NULL THEN
     ON DUPLICATE KEY UPDATE version = version + 1, stage = 'new', host_id = 0, due_at = NULL,
       fail_cnt = 0, failed_at = NULL, hops = 0, crashes = 0, queued_at = UTC_TIMESTAMP(3);
   END IF;
+  IF NEW.url <> OLD.url THEN
+    INSERT INTO crawler_inbox (kind, url_id, host) VALUES ('deleted', OLD.id, OLD.host);
+  END IF;
   IF NEW.crawl <> OLD.crawl THEN
     INSERT INTO crawler_inbox (kind, url_id, crawl) VALUES ('submitted', NEW.id, NEW.crawl);
   END IF;
 END IF""",
-    "note_deleted_url": """AFTER DELETE ON url FOR EACH ROW
-INSERT INTO crawler_inbox (kind, url_id, host) VALUES ('deleted', OLD.id, OLD.host)""",
+    # Before the cascade, so that seed_id can name the row that a deleted spelling was waiting for.
+    "note_deleted_url": """BEFORE DELETE ON url FOR EACH ROW
+INSERT INTO crawler_inbox (kind, url_id, host, seed_id) VALUES ('deleted', OLD.id, OLD.host,
+  IF(OLD.state = 'queued', (SELECT dst_id FROM hop WHERE src_id = OLD.id AND kind = 'spelling'), NULL))""",
     "note_changed_crawl": """AFTER UPDATE ON crawl FOR EACH ROW
 BEGIN
   IF NEW.scope + 0 > OLD.scope + 0 OR COALESCE(NEW.max_depth, 1e30) > OLD.max_depth
@@ -64,6 +70,12 @@ IF NEW.delay < OLD.delay OR NEW.host_concurrency > OLD.host_concurrency
 END IF""",
     "note_changed_host": """AFTER UPDATE ON host FOR EACH ROW
 INSERT INTO crawler_inbox (kind, host) VALUES ('politeness', NEW.name)""",
+    "note_added_host": """AFTER INSERT ON host FOR EACH ROW
+IF NOT (@crawler_worker <=> 1) THEN
+  INSERT INTO crawler_inbox (kind, host) VALUES ('politeness', NEW.name);
+END IF""",
+    "note_deleted_host": """AFTER DELETE ON host FOR EACH ROW
+INSERT INTO crawler_inbox (kind, host) VALUES ('politeness', OLD.name)""",
     "note_allowed_trap": """AFTER UPDATE ON trap FOR EACH ROW
 IF NEW.allowed AND NOT OLD.allowed THEN
   UPDATE url SET state = 'queued'
