@@ -1,6 +1,7 @@
 """The entry point. It imports only the command that was asked for, and turns errors into sentences."""
 
 import copy
+import gc
 import importlib
 import os
 import re
@@ -32,6 +33,7 @@ _DATABASE_ADDRESS = re.compile(r"(?:mysql|mariadb)(?:\+\w+)?://|dbi:", re.IGNORE
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     try:
         _dispatch(arguments)
         sys.stdout.flush()
@@ -52,6 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if not error.strerror:
             raise
         _fail(f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}.", 1)
+    gc.freeze()  # or the interpreter would look through all objects once more
     sys.exit(0)
 
 

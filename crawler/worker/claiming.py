@@ -115,10 +115,7 @@ class Claimer:
 
     def _open_lane(self, turn: Turn, policy: Policy) -> None:
         host = turn.host
-        if host.addresses and turn.address_ttl > 0 and not self._tools.resolver.known(hostname_of(host.host)):
-            self._tools.resolver.remember(
-                hostname_of(host.host), tuple(host.addresses.split(",")), turn.address_ttl
-            )
+        self._share_addresses(turn)
         records = {record.origin: record for record in turn.robots}
         claims, screened = [], []
         for claim in turn.claims:
@@ -135,6 +132,14 @@ class Claimer:
             keys = [(each.origin, each.fetched_at, policy.settings.user_agent) for each in turn.robots]
             context.robots = {key[0]: self._robots[key] for key in keys if key in self._robots}
         self._dispatcher.add(Lane(context, claims, screened), screened)
+
+    def _share_addresses(self, turn: Turn) -> None:
+        """Saves a look-up. A row must not decide where secrets go, or where an unguarded host leads."""
+        host, name, tools = turn.host, hostname_of(turn.host.host), self._tools
+        if tools.credentials or name in tools.unguarded_names:
+            return
+        if host.addresses and turn.address_ttl > 0 and not tools.resolver.known(name):
+            tools.resolver.remember(name, tuple(host.addresses.split(",")), turn.address_ttl)
 
     def _screen(self, claim: Claim, policy: Policy, record: RobotsRecord) -> Outcome | None:
         robots = (

@@ -8,6 +8,7 @@ from typing import Any
 from crawler.model.http import Flight, Request
 from crawler.model.work import Outcome
 from crawler.rules.urls import hostname_of
+from crawler.store.claims import backlog_of
 from crawler.worker.lane import Lane
 from crawler.worker.steps import Steps
 from crawler.worker.tools import Tools
@@ -34,6 +35,13 @@ class Dispatcher:
     @property
     def is_busy(self) -> bool:
         return bool(self._flights or self._futures or self._startable)
+
+    @property
+    def is_flat_out(self) -> bool:
+        """Whether quick hosts have rows left, and no host with a delay is waiting for its next turn."""
+        lanes = self.lanes.values()
+        has_backlog = any(lane.waiting and backlog_of(len(lane.turn.claims), lane.slots) for lane in lanes)
+        return has_backlog and not any(lane.turn.host.delay for lane in lanes)
 
     def rests_until(self, now: float) -> float:
         """If nothing is under way, when the next lane may start."""

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 POLL = 0.05  # the workers of an idle node take turns, so that together they look this often
 _RECENTLY = 2.0
 _LONGEST_BATCH = 0.15
+_OVERTIME = 0.35  # added while the processor is the limit, since each batch has a fixed cost
 _HEAVIEST_BATCH = 8_000_000
 _FINISHING_SECONDS = 5.0
 
@@ -49,10 +50,12 @@ class Worker:
     def _fetch_for(self, seconds: float) -> None:
         dispatcher, until = self._dispatcher, time.monotonic() + seconds
         while dispatcher.is_busy and dispatcher.weight < _HEAVIEST_BATCH:
-            dispatcher.run(until)
+            dispatcher.run(max(until, time.monotonic() + POLL / 5))
             if (now := time.monotonic()) > self._ledger.lease_ends_at:
                 dispatcher.cancel_all()  # another worker may have these hosts by now
-            if now >= until or (dispatcher.outcomes and dispatcher.rests_until(now) > now + POLL):
+            if now >= until and (now >= until + _OVERTIME or not dispatcher.is_flat_out):
+                break
+            if dispatcher.outcomes and dispatcher.rests_until(now) > now + POLL:
                 break
         self._worked_at = time.monotonic()
 

@@ -13,6 +13,7 @@ from crawler.model.options import WorkerOptions
 from crawler.parse.documents import parse_document
 from crawler.parse.extract import Extractors
 from crawler.plugins.manager import Plugins
+from crawler.rules.urls import hostname_of
 from crawler.worker.keeping import Keeper
 from crawler.worker.rendering import Renderer
 
@@ -26,6 +27,7 @@ class Tools:
     extractors: Extractors
     keeper: Keeper
     renderer: Renderer
+    unguarded_names: frozenset[str]  # of the hosts typed on the command line
 
 
 @contextmanager
@@ -41,4 +43,5 @@ def open_tools(options: WorkerOptions) -> Iterator[Tools]:
             stack.enter_context(closing(Extractors())),
             stack.enter_context(closing(Keeper(options, credentials))),
             stack.enter_context(closing(Renderer(options, resolver, credentials))),
+            frozenset(map(hostname_of, options.network.allowed_hosts)),
         )
