@@ -14,6 +14,7 @@ from crawler.store.sql import Sql, fit, literal
 MAX_TITLE_CHARS = 1000
 MAX_TEXT_CHARS = 1_000_000
 _MAX_JSON_BYTES = 500_000
+_MAX_KEY_BYTES = 65_535  # of MySQL
 _MAX_JSON_DEPTH = 24  # MariaDB refuses more than 31 levels
 _PARTS = {
     "document": "id",
@@ -124,7 +125,7 @@ def _json(value: Any) -> str | None:
     """JSON that both servers accept. What is too deep or too large is left out."""
     try:
         encoded = orjson.dumps(value)
-        if encoded.count(b"{") + encoded.count(b"[") <= _MAX_JSON_DEPTH and len(encoded) <= _MAX_JSON_BYTES:
+        if encoded.count(b"{") + encoded.count(b"[") <= _MAX_JSON_DEPTH and len(encoded) <= _MAX_KEY_BYTES:
             return encoded.decode()
     except orjson.JSONEncodeError:
         pass
