@@ -1,9 +1,11 @@
 """Admitting rows that a user has inserted, queued again or reordered: canonical form, host and crawl."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from crawler.model.errors import ErrorCode, InvalidUrl
-from crawler.model.work import Role, State
+from crawler.model.work import Reach, Role, State
 from crawler.rules.keys import host_id, urgency
 from crawler.rules.urls import canonical_typed, host_of
 from crawler.store.chains import Chains, Lead, lead_on
@@ -19,7 +21,8 @@ def admit_new_rows(tx: Transaction, limit: int) -> int:
     """Returns how many rows it took."""
     rows = tx.rows(
         """SELECT STRAIGHT_JOIN u.id, u.url, u.host, u.crawl, u.depth, u.priority, u.download,
-                  q.due_at, q.queued_at, q.version
+                  q.due_at, q.queued_at, q.version, q.hops,
+                  IF(u.fetched_at > q.queued_at AND u.error_code IS NULL, u.redirect_to, NULL) AS redirect_to
            FROM crawler_queue q FORCE INDEX (queue_in_order) JOIN url u ON u.id = q.id
            WHERE q.stage = 'new' LIMIT {limit} FOR UPDATE SKIP LOCKED""",
         limit=limit,
@@ -52,9 +55,15 @@ def admit_new_rows(tx: Transaction, limit: int) -> int:
     )
 
     reaches = read_reaches(tx, canonical)
-    ready = []
+    ready, leads = [], []
     for row in rows:
-        if canonical.get(row.id) == row.url:
+        if row.id not in canonical:
+            continue
+        if canonical[row.id] != row.url:
+            leads.append(_lead(row, canonical[row.id], "spelling", reaches[row.id]))
+        elif row.redirect_to:  # it has had its answer, and was only reordered
+            leads.append(_lead(row, row.redirect_to, "redirect", reaches[row.id]))
+        else:
             rank = urgency(row.priority, min((reach.depth for reach in reaches[row.id]), default=0))
             ready.append((row.id, "ready", host_id(hosts[row.id]), rank))
             tx.schedule.feed(hosts[row.id], rank)
@@ -62,22 +71,23 @@ def admit_new_rows(tx: Transaction, limit: int) -> int:
                 tx.schedule.feed_retry(hosts[row.id], row.due_at)
     tx.update("crawler_queue", {"stage": "VARCHAR(8)", "host_id": "BIGINT", "urgency": "BIGINT"}, ready)
 
-    leads = [
-        Lead(
-            row.id,
-            url,
-            "spelling",
-            reaches[row.id],
-            row.priority,
-            row.download,
-            0,
-            row.queued_at,
-            row.version > 0,
-        )
-        for row in rows
-        if (url := canonical.get(row.id, row.url)) != row.url
-    ]
     # A refetch must reach its target, so it waits for one that is locked.
     chains = Chains(tx, {lead.target for lead in leads if lead.is_refetch})
     lead_on(tx, [lead for lead in leads if not chains.is_busy(lead.target)])
     return len(rows)
+
+
+def _lead(row: Any, target: str, kind: str, reaches: Sequence[Reach]) -> Lead:
+    is_refetch = row.version > 0
+    return Lead(
+        row.id,
+        target,
+        kind,
+        reaches,
+        row.priority,
+        row.download,
+        row.hops,
+        row.queued_at,
+        is_refetch,
+        reorders=row.host is not None and not is_refetch,
+    )

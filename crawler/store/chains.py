@@ -37,13 +37,15 @@ class Lead:
     hops: int = 0
     queued_at: datetime | None = None  # None when a stored hop is followed again
     is_refetch: bool = False
+    reorders: bool = False  # its priority has been changed, so even 0 is passed on
 
 
 @dataclass(slots=True)
 class _Stop:
     state: str
     stage: str | None
-    fetched_at: datetime | None
+    queued_at: datetime | None
+    requested_at: datetime | None
     priority: int
     next_id: int | None
 
@@ -66,7 +68,11 @@ class Chains:
             self._busy |= busy
             for part in batched(locked):
                 for id, *values in tx.rows(
-                    """SELECT u.id, u.state, q.stage, u.fetched_at, u.priority, h.dst_id FROM url u
+                    """SELECT u.id, u.state, q.stage, q.queued_at,
+                              u.fetched_at - INTERVAL 1000 * COALESCE((
+                                SELECT duration_ms FROM fetch_log FORCE INDEX (fetch_log_by_url)
+                                WHERE url_id = u.id ORDER BY id DESC LIMIT 1), 0) MICROSECOND,
+                              u.priority, h.dst_id FROM url u
                        LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id
                        WHERE u.id IN {ids}""",
                     ids=part,
@@ -120,13 +126,11 @@ def lead_on(tx: Transaction, leads: Sequence[Lead]) -> None:
             # A URL that comes up twice is no proof of a loop: the first visit may have set a cookie.
             if lead.queued_at and (comes_back or _is_outdated(target, lead)):
                 refetches[target_id], target.stage = _hops_of_target(lead), "new"
-            if lead.priority and lead.priority != target.priority and target.stage:
-                tx.run("UPDATE url SET priority = {value} WHERE id = {id}", value=lead.priority, id=target_id)
-                readmit(tx, [target_id])
+            if lead.priority or lead.reorders:
+                _pass_priority_on(tx, lead, chains)
         else:
             leave_notes(tx, [Note("settle", target_id)], after=LATER)
-    for part in batched(stale):
-        tx.run("DELETE FROM hop WHERE src_id IN {ids}", ids=part)
+    tx.delete("hop", "src_id", stale)
     tx.upsert("hop", ("src_id", "dst_id", "kind"), hops)
     requeue(tx, refetches)
     _end(tx, endings)
@@ -142,11 +146,22 @@ def _hops_of_target(lead: Lead) -> int:
 
 
 def _is_outdated(target: _Stop, lead: Lead) -> bool:
-    """Whether an ended target should be fetched again for this lead's sake."""
-    is_inserted = any(reach.depth == 0 for reach in lead.reaches)
-    if target.stage or not (lead.is_refetch or (is_inserted and target.state != State.DONE)):
+    """Whether the target should be fetched again for this lead's sake."""
+    if not lead.queued_at:
         return False
-    return not (target.fetched_at and lead.queued_at and target.fetched_at >= lead.queued_at)
+    if target.stage:  # its request may be under way, and then it is older than the wish to fetch again
+        return lead.is_refetch and target.queued_at is not None and target.queued_at < lead.queued_at
+    is_inserted = any(reach.depth == 0 for reach in lead.reaches)
+    if not (lead.is_refetch or (is_inserted and target.state != State.DONE)):
+        return False
+    return not (target.requested_at and target.requested_at >= lead.queued_at)
+
+
+def _pass_priority_on(tx: Transaction, lead: Lead, chains: Chains) -> None:
+    stops = {id: stop for id in chains.path(lead.target) if (stop := chains.stops.get(id))}
+    if ids := [id for id, stop in stops.items() if stop.stage and stop.priority != lead.priority]:
+        tx.run("UPDATE url SET priority = {value} WHERE id IN {ids}", value=lead.priority, ids=ids)
+        readmit(tx, ids)
 
 
 def _candidates(tx: Transaction, leads: Sequence[Lead]) -> list[Candidate]:

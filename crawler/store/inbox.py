@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from crawler.model.work import Reach, Role
-from crawler.store.sql import batched
 from crawler.store.transaction import Transaction
 
 LATER = 0.25
@@ -57,6 +56,5 @@ def take_notes(tx: Transaction, limit: int) -> list[Note]:
             limit=limit,
         )
     ]
-    for ids in batched([row[0] for row in rows]):
-        tx.run("DELETE n FROM crawler_inbox n FORCE INDEX (PRIMARY) WHERE id IN {ids}", ids=ids)
+    tx.delete("crawler_inbox", "id", [row[0] for row in rows])
     return [Note(*row[1:]) for row in rows]

@@ -32,6 +32,7 @@ def take_in(tx: Transaction) -> bool:
     admitted = admission.admit_new_rows(tx, BATCH)
     walked = [each for note in {*by_kind["widened"]} for each in _walk_again(tx, note)]
     join_crawls(tx, submitted_known_urls(tx, by_kind["submitted"]) + by_kind["reached"] + walked)
+    _cancel_respelled(tx, {note.seed_id for note in deleted if note.seed_id})
     for note in {*by_kind["recrawl"]}:
         _reschedule(tx, note)
     if hosts := {note.host for note in by_kind["politeness"]}:
@@ -42,6 +43,29 @@ def take_in(tx: Transaction) -> bool:
 def _forget(tx: Transaction, deleted: Sequence[Note]) -> None:
     tx.run("INSERT INTO crawler_state VALUES ('deletions', 1) ON DUPLICATE KEY UPDATE value = value + 1")
     forget_counts(tx, {note.host for note in deleted if note.host})
+
+
+def _cancel_respelled(tx: Transaction, targets: set[int]) -> None:
+    """Deletes the unanswered rows that were made for deleted spellings alone. In doubt, a row stays."""
+    if not targets:
+        return
+    locked, _ = lock_urls(tx, targets)
+    ids = tx.column(
+        """SELECT id FROM url u WHERE id IN {ids} AND state = 'queued' AND final_id IS NULL
+           AND NOT EXISTS (SELECT 1 FROM hop WHERE dst_id = u.id)
+           AND NOT EXISTS (SELECT 1 FROM crawl_url c JOIN url s ON s.id = c.seed_id WHERE c.url_id = u.id)
+           AND NOT EXISTS (SELECT 1 FROM crawler_inbox WHERE url_hash = u.url_hash OR url_id = u.id)
+           AND NOT EXISTS (SELECT 1 FROM crawler_queue q JOIN url n ON n.id = q.id
+                           WHERE q.stage = 'new' AND n.host IS NULL)""",
+        ids=locked,
+    )
+    if ids:  # a worker's session does not cascade by default
+        tx.run("SET foreign_key_checks = 1")
+        try:
+            tx.delete("url", "id", ids)
+        finally:
+            if not tx.connection.invalidated:
+                tx.run("SET foreign_key_checks = 0")
 
 
 def _settle(tx: Transaction, ids: set[int]) -> None:

@@ -23,7 +23,10 @@ _WORTH_ANOTHER_LOOK = (ErrorCode.TRAP, ErrorCode.EXCLUDED, ErrorCode.PRIVATE_ADD
 def submitted_known_urls(tx: Transaction, notes: Sequence[Note]) -> list[Note]:
     """Most submitted URLs are new, and admission sees to those. Returns the rest, each with its id."""
     by_hash = [note for note in notes if note.url_hash]
-    select = "SELECT url_hash, id, crawl, depth, state FROM url WHERE url_hash IN {hashes}"
+    select = """SELECT url_hash, id, crawl, depth, state,
+                       EXISTS (SELECT 1 FROM crawl_url WHERE url_id = url.id AND seed_id <> url.id)
+                       AND state = 'queued' AS is_target
+                FROM url WHERE url_hash IN {hashes}"""
     rows = (
         {row[0]: row for row in tx.rows(select, hashes={note.url_hash for note in by_hash})}
         if by_hash
@@ -33,7 +36,7 @@ def submitted_known_urls(tx: Transaction, notes: Sequence[Note]) -> list[Note]:
         note._replace(url_id=row.id, url_hash=None)
         for note in by_hash
         if (row := rows.get(note.url_hash))
-        and (row.crawl != note.crawl or row.depth or row.state == State.SKIPPED)
+        and (row.crawl != note.crawl or row.depth or row.state == State.SKIPPED or row.is_target)
     ]
 
 
@@ -51,7 +54,9 @@ def join_crawls(tx: Transaction, notes: Sequence[Note]) -> None:
             continue
         reach = note.reach
         old = noted[row.id].get(reach.crawl) or known.get(row.id, {}).get(reach.crawl)
-        noted[row.id][reach.crawl] = _merged(tx, reach, old) if old else reach
+        # Once inserted itself, a row no longer depends on the spelling that it was made for.
+        takes_over = note.kind == "submitted" and old and not old.depth and row.stage
+        noted[row.id][reach.crawl] = _merged(tx, reach, old) if old and not takes_over else reach
         tx.new_crawls.add(reach.crawl)
         if note.download and not row.download:
             downloads.add(row.id)

@@ -93,10 +93,7 @@ def follow_targets(tx: Transaction, hops: Collection[tuple[int, int, str]]) -> s
     results = [_follow(sources[src], targets.get(dst), kind) for src, dst, kind in hops if src in sources]
     changed = [result for result in results if result != sources[result.id]]
     write_results(tx, changed)
-    for part in batched(
-        [src_id for src_id, dst_id, _ in hops if src_id in sources and dst_id not in targets]
-    ):
-        tx.run("DELETE FROM hop WHERE src_id IN {ids}", ids=part)
+    tx.delete("hop", "src_id", [src for src, dst, _ in hops if src in sources and dst not in targets])
     return {result.id for result in changed}
 
 
