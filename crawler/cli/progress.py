@@ -34,8 +34,9 @@ class _TextFormatter(logging.Formatter):
 
 
 class Progress(logging.Handler):
-    def __init__(self, is_live: bool) -> None:
+    def __init__(self, is_live: bool, fetches_here: bool) -> None:
         super().__init__()
+        self._fetches_here = fetches_here
         self._is_live = is_live
         self._live: Live | None = None
         self._due_at = time.monotonic() + (0.3 if is_live else 2.0)
@@ -65,7 +66,7 @@ class Progress(logging.Handler):
             self._due_at = started_at + 1
             return
         totals = supervisor.ask(lambda sql: status.read_totals(sql, crawl))
-        waits = supervisor.ask(status.read_waits)
+        waits = supervisor.ask(lambda sql: status.read_waits(sql, self._fetches_here))
         # Counting a large table takes a while, and must stay a small part of the database's work.
         self._due_at = started_at + max(0.5 if self._is_live else 5.0, 50 * (time.monotonic() - started_at))
         if totals is None or waits is None:
@@ -106,9 +107,9 @@ class Progress(logging.Handler):
 
 
 @contextmanager
-def open_progress(log_format: str, is_verbose: bool) -> Iterator[Progress]:
+def open_progress(log_format: str, is_verbose: bool, fetches_here: bool = True) -> Iterator[Progress]:
     is_live = log_format == "text" and sys.stderr.isatty()
-    progress = Progress(is_live)
+    progress = Progress(is_live, fetches_here)
     text = _TextFormatter("%(message)s" if is_live else "%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S")
     progress.setFormatter(_JsonFormatter() if log_format == "json" else text)
     logging.basicConfig(handlers=[progress], force=True)

@@ -32,9 +32,7 @@ log = logging.getLogger(__name__)
     help="Worker processes. Default: one per core.",
 )
 @click.option("--until-idle", is_flag=True, help="Exit once nothing is queued or in flight.")
-@click.option(
-    "--crawl", default="default", metavar="NAME", help="The crawl for the URLs and the flags below."
-)
+@click.option("--crawl", metavar="NAME", help="The crawl for the URLs and the flags below. Default: default.")
 @click.option("--refetch", is_flag=True, help="Start over: queue what the crawl has already fetched.")
 @run_options.policy_and_machine_flags
 @click.option("--metrics-port", metavar="[ADDRESS:]PORT", help="Serve /metrics for Prometheus, and /health.")
@@ -56,13 +54,12 @@ def run(urls: tuple[str, ...], target: Target, **flags: Any) -> None:
     from crawler.worker.supervisor import Goal, Supervisor
 
     _check(urls)
-    order = Order(
-        urls,
-        flags["crawl"],
-        flags["refetch"],
-        run_options.columns(flags, run_options.SETTING_FLAGS),
-        run_options.columns(flags, run_options.CRAWL_FLAGS),
-    )
+    settings = run_options.columns(flags, run_options.SETTING_FLAGS)
+    for_crawl = run_options.columns(flags, run_options.CRAWL_FLAGS)
+    if "paused" in settings and (urls or flags["crawl"] is not None):
+        for_crawl["paused"] = settings.pop("paused")
+    crawl = "default" if flags["crawl"] is None else flags["crawl"]
+    order = Order(urls, crawl, flags["refetch"], settings, for_crawl)
     options = WorkerOptions(
         database="",
         storage=flags["storage"] or str(target.data_dir / "storage"),
@@ -76,7 +73,9 @@ def run(urls: tuple[str, ...], target: Target, **flags: Any) -> None:
     goal = Goal() if flags["until_idle"] else Goal(order.crawl) if urls else None
     workers = flags["num_workers"] or _cores()
     with ExitStack() as stack:
-        progress = stack.enter_context(open_progress(flags["log_format"], flags["verbose"]))
+        progress = stack.enter_context(
+            open_progress(flags["log_format"], flags["verbose"], "fetch" in options.roles)
+        )
         database = stack.enter_context(connected(target))
         with database.engine.connect() as connection:
             for change in place_order(connection, order):
@@ -90,12 +89,17 @@ def run(urls: tuple[str, ...], target: Target, **flags: Any) -> None:
 
             stack.enter_context(serve_metrics(supervisor, flags["metrics_port"]))
         if not goal:
-            log.info("%d workers are waiting for rows. Try: INSERT INTO url (url) VALUES ('…')", workers)
+            log.info(
+                "%s waiting for rows. Try: INSERT INTO url (url) VALUES ('…')",
+                "1 worker is" if workers == 1 else f"{workers} workers are",
+            )
 
         def on_tick() -> None:
             if not supervisor.has_database and database.revive():
                 log.warning("The embedded server had stopped, and has been started again.")
             progress.update(supervisor, order.crawl if urls else None)
+            if supervisor.stop_requests == 1:
+                log.info("Stopping: finishing what is in flight. Ctrl-C again exits at once.")
 
         def on_signal() -> None:
             supervisor.stop_requests += 1

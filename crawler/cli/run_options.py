@@ -1,6 +1,7 @@
 """The options of a run: flags that write policy columns, and flags that belong to this machine."""
 
 import ipaddress
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import click
 from crawler.model.options import AccessOptions, NetworkOptions
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path, resolve_path=True)
-_RENDER = {"never": 0, "always": 1, "auto": 2}
+_RENDER = {"never": 0, "always": 1, "auto": 2, "0": 0, "1": 1, "2": 2}
 ROLES = ("resolve", "fetch", "upkeep")
 EVERY_NETWORK = ("0.0.0.0/0", "::/0")
 Command = Callable[..., Any]
@@ -25,6 +26,16 @@ def _column(
     return name, click.option(flag, name, type=kind, metavar=metavar, help=help)
 
 
+class _Number(click.FloatRange):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):  # which lies outside no range
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
 class _Limit(click.ParamType):  # type: ignore[type-arg]
     """A number, or `none` for NULL."""
 
@@ -34,11 +45,11 @@ class _Limit(click.ParamType):  # type: ignore[type-arg]
         self._number = number
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return "none" if str(value).lower() == "none" else self._number.convert(value, param, ctx)
+        return "none" if str(value).lower() in ("none", "null") else self._number.convert(value, param, ctx)
 
 
 _COUNT, _POSITIVE = click.IntRange(0, 2**31 - 1), click.IntRange(1, 2**31 - 1)
-_SECONDS, _BYTES = click.FloatRange(0, 86400), click.IntRange(1, 2**63 - 1)
+_SECONDS, _BYTES = _Number(0, 86400), click.IntRange(1, 2**63 - 1)
 SETTING_FLAGS = dict(
     [
         _column("delay", _SECONDS, "Seconds between requests to one host.", "S"),
@@ -46,11 +57,15 @@ SETTING_FLAGS = dict(
         _column("ip_concurrency", _Limit(_POSITIVE), "Requests in flight to one IP address."),
         _column("max_retries", _COUNT, "Further attempts after a failure.", "N"),
         _column("retry_interval", _SECONDS, "Seconds before the first retry; doubles.", "S"),
-        _column("timeout", click.FloatRange(0, 86400, min_open=True), "Seconds for a page's request.", "S"),
+        _column("timeout", _Number(0, 86400, min_open=True), "Seconds for a page's request.", "S"),
         _column("max_bytes", _BYTES, "Largest decoded size of a page.", "N"),
         _column("max_file_bytes", _BYTES, "Largest size of a download.", "N"),
         _column("user_agent", str, "The User-Agent header."),
-        _column("fetch_log_days", _Limit(click.FloatRange(0, 36500)), "Days that fetch_log rows are kept."),
+        _column("fetch_log_days", _Limit(_Number(0, 36500)), "Days that fetch_log rows are kept."),
+        _column("max_retry_after", _Number(0, 604800), "Longest pause that Retry-After can ask for.", "S"),
+        _column("domain_share", _POSITIVE, "In scope any: hosts of one domain at a time.", "N"),
+        _column("lease_seconds", _Number(2, 3600), "Silence after which a worker counts as dead.", "S"),
+        _column("paused", bool, "Stop fetching; with URLs or --crawl, for that crawl only."),
     ]
 )
 CRAWL_FLAGS = dict(
@@ -58,11 +73,11 @@ CRAWL_FLAGS = dict(
         _column("scope", click.Choice(["page", "prefix", "host", "domain", "any"]), "Which links to follow."),
         _column("max_depth", _Limit(_COUNT), "Most links away from an inserted URL."),
         _column("max_pages", _Limit(_COUNT), "Most discovered URLs per host."),
-        _column("recrawl_after", _Limit(click.FloatRange(0, 1e9, min_open=True)), "Seconds until a refetch."),
+        _column("recrawl_after", _Limit(_Number(0, 1e9, min_open=True)), "Seconds until a refetch."),
         _column("recrawl_adaptive", bool, "Follow how often each page changes."),
         _column("check_external", bool, "Check outside links and assets."),
         _column("archive", bool, "Write every exchange to WARC files."),
-        _column("render", click.Choice(list(_RENDER)), "Run pages in a browser."),
+        _column("render", click.Choice(list(_RENDER)), "Run pages in a browser.", "[never|always|auto]"),
         _column("store_text", bool, "Keep page text for full-text search."),
         _column("obey_nofollow", bool, "Leave links that are marked nofollow."),
         _column("detect_traps", bool, "Skip URLs that look endless."),
@@ -82,15 +97,18 @@ _MACHINE_FLAGS = [
     click.option("--max-in-flight", type=_POSITIVE, metavar="N", help="Requests in flight per worker."),
     click.option("--allow-private", "allowed_networks", metavar="[=CIDR,…]", envvar="CRAWLER_ALLOW_PRIVATE",
                  help="Fetch private addresses: all, or with '=' these; also CRAWLER_ALLOW_PRIVATE."),
-    click.option("--dns", multiple=True, metavar="ADDRESS[:PORT]", help="Ask this resolver instead of the system's.",),
-    click.option("--proxy", metavar="URL", envvar="CRAWLER_PROXY", help="An HTTP or SOCKS5 proxy; also CRAWLER_PROXY.",),
+    click.option("--dns", multiple=True, metavar="ADDRESS[:PORT]",
+                 help="Ask this resolver instead of the system's."),
+    click.option("--proxy", metavar="URL", envvar="CRAWLER_PROXY",
+                 help="An HTTP or SOCKS5 proxy; also CRAWLER_PROXY."),
     click.option("--ca-bundle", type=_FILE, help="Trust the certificate authorities in this file."),
     click.option("--credentials", type=_FILE, help="Headers, tokens and passwords, each for one origin."),
     click.option("--cookies", type=_FILE, multiple=True, help="A cookies.txt or a Playwright storage state."),
     click.option("--storage", metavar="FOLDER|s3://…", envvar="CRAWLER_STORAGE",
                  help="For the archive and downloads; also CRAWLER_STORAGE. Default: under --data-dir."),
     click.option("--plugin", "plugins", type=_FILE, multiple=True, help="Load this Python file as a plugin."),
-    click.option("--role", "roles", multiple=True, metavar="|".join(ROLES), help="Do only this. Default: all.",),
+    click.option("--role", "roles", multiple=True, metavar="|".join(ROLES),
+                 help="Do only this. Default: all."),
     click.option("--bloom-capacity", type=click.IntRange(1, 10**10), default=3_000_000, metavar="N",
                  help="URLs that each worker's Bloom filter is sized for, at a byte each."),
 ]  # fmt: skip
@@ -103,13 +121,16 @@ def policy_and_machine_flags(command: Command) -> Command:
 
 
 class RunCommand(click.Command):
-    """`--allow-private` takes a value only after `=`, or it would swallow the URL that follows it."""
+    """`--allow-private` and `--render` may stand bare, and must not swallow the URL that follows."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         expanded = []
         for argument, following in zip(args, [*args[1:], ""], strict=False):
-            is_bare = argument == "--allow-private" and not _is_cidr_list(following)
-            expanded.append("--allow-private=all" if is_bare else argument)
+            if argument == "--allow-private" and not _is_cidr_list(following):
+                argument = "--allow-private=all"
+            elif argument == "--render" and not following.isalnum():
+                argument = "--render=always"
+            expanded.append(argument)
         return super().parse_args(ctx, expanded)
 
 

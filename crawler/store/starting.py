@@ -1,7 +1,7 @@
 """What a run writes before its workers start: policy from flags, and the URLs that were typed."""
 
 import ipaddress
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,6 +55,8 @@ def place_order(connection: Connection, order: Order) -> list[str]:
     submit(connection, order.urls, order.crawl)
     if order.refetch:
         _queue_again(sql, order)
+    if order.urls and (count := _queue_refused(sql, order.hosts)):
+        said.append(f"Queued {count:,} of the host's URLs again, which an earlier run refused as private.")
     connection.commit()
     return said
 
@@ -75,6 +77,17 @@ def _queue_again(sql: Sql, order: Order) -> None:
     )
     for part in batched(sorted({*ids, *(row.id for row in typed)})):
         sql.run("UPDATE url SET state = 'queued' WHERE id IN {ids} AND state <> 'queued'", ids=part)
+
+
+def _queue_refused(sql: Sql, hosts: Collection[str]) -> int:
+    """This run may reach the typed hosts. One in between, without them, will have skipped their queue."""
+    ids = sql.column(
+        "SELECT id FROM url WHERE host IN {hosts} AND state = 'skipped' AND error_code = 'private_address'",
+        hosts=hosts,
+    )
+    for part in batched(ids):
+        sql.run("UPDATE url SET state = 'queued' WHERE id IN {ids} AND state = 'skipped'", ids=part)
+    return len(ids)
 
 
 def _describe(values: Mapping[str, Any]) -> str:

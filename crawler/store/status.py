@@ -28,11 +28,13 @@ def is_idle(sql: Sql, crawl: str | None, recrawls_due_by: datetime | None) -> bo
     """One statement, so that it sees no row in the middle of a move from one table to another."""
     queued = "EXISTS (SELECT 1 FROM crawler_queue)"
     if crawl is not None:
+        # The newest row mostly answers at once; the last join may have to read a long way.
         queued = fill(
-            """(EXISTS (SELECT 1 FROM crawler_queue WHERE stage IN ('new', 'ready'))
+            """(EXISTS (SELECT 1 FROM crawl_url
+                        WHERE url_id = (SELECT MAX(id) FROM crawler_queue) AND crawl = {crawl})
+                OR EXISTS (SELECT 1 FROM crawler_queue WHERE stage = 'new')
                 OR EXISTS (SELECT 1 FROM crawler_queue q JOIN crawl_url c ON c.url_id = q.id
-                           WHERE q.stage IN ('chain', 'paused', 'browser', 'storage')
-                             AND c.crawl = {crawl}))""",
+                           WHERE c.crawl = {crawl}))""",
             crawl=crawl,
         )
     recrawls = fill("EXISTS (SELECT 1 FROM url WHERE next_fetch_at <= {due_by})", due_by=recrawls_due_by)
@@ -101,7 +103,7 @@ _HOST_WAITS = {
 }
 
 
-def read_waits(sql: Sql) -> list[str]:
+def read_waits(sql: Sql, is_starting_workers: bool = False) -> list[str]:
     """Phrases, the most pressing first."""
     paused, queued, fetchers, browsers, problem = sql.rows(
         """SELECT (SELECT paused FROM setting), EXISTS (SELECT 1 FROM crawler_queue),
@@ -111,15 +113,18 @@ def read_waits(sql: Sql) -> list[str]:
     if not queued:
         return []
     waits = ["everything is paused: UPDATE setting SET paused = 0"] if paused else []
-    waits += [] if fetchers else ["no worker is running: start `crawler`"]
+    if not fetchers:
+        waits.append(
+            "the workers to start" if is_starting_workers else "no worker is running: start `crawler`"
+        )
     held = dict(
         sql.rows(
             "SELECT stage, COUNT(*) FROM crawler_queue "
             "WHERE stage IN ('paused', 'browser', 'storage') GROUP BY stage"
         )
     )
-    if "storage" in held or problem:
-        waits.append(f"{held.get('storage', 0):,} URLs wait for storage. {problem or ''}".strip().rstrip("."))
+    if "storage" in held:
+        waits.append(f"{held['storage']:,} URLs wait for storage. {problem or ''}".strip().rstrip("."))
     if "browser" in held and not browsers:
         waits.append(
             f"{held['browser']:,} URLs wait for a browser: on one node, install the extra `browser` "
@@ -139,7 +144,9 @@ def _host_waits(sql: Sql) -> list[str]:
                        WHEN f.delay > 0 THEN 'delay' ELSE 'server' END AS reason,
                   COUNT(*), MIN(f.host), TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(3), MIN(f.due_at)), MAX(f.delay)
            FROM frontier f LEFT JOIN host h ON h.name = f.host
-           WHERE f.due_at IS NOT NULL OR f.leases IS NOT NULL GROUP BY reason ORDER BY COUNT(*) DESC"""
+           WHERE f.leases IS NOT NULL OR (f.due_at IS NOT NULL AND (f.urgency IS NOT NULL OR EXISTS (
+             SELECT 1 FROM crawler_queue q WHERE q.stage = 'ready' AND q.host_id = f.id)))
+           GROUP BY reason ORDER BY COUNT(*) DESC"""
     ):
         who = host if hosts == 1 else f"{hosts:,} hosts"
         if reason == "delay":
@@ -147,7 +154,7 @@ def _host_waits(sql: Sql) -> list[str]:
                 f"{who}: {'' if hosts == 1 else 'up to '}{delay:g} s between requests (--delay, Crawl-delay)"
             )
         elif reason == "server":
-            waits.append(f"{who}: answers")
+            waits.append(f"answers from {who}")
         else:
             waits.append(f"{who}: {_HOST_WAITS[reason]}" + (f", {seconds + 1} s more" if seconds else ""))
     return waits
