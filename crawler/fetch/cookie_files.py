@@ -16,6 +16,7 @@ _DOMAIN = re.compile(r"\.?(\[[0-9a-fA-F:.]+\]|[^\s:/@?#\\]+)(?::([0-9]{1,5}))?")
 class CookieFile:
     cookies: list[tuple[Cookie, int | None]] = field(default_factory=list)  # with the port, if one is named
     local_storage: dict[str, dict[str, str]] = field(default_factory=dict)  # by origin
+    http_only: set[Cookie] = field(default_factory=set)
 
 
 def read_secret_file(path: Path) -> str:
@@ -55,6 +56,8 @@ def _parse_netscape(text: str, path: Path) -> CookieFile:
                 domain = "." + domain.removeprefix(".")
             is_secure = secure.upper() == "TRUE"
             result.cookies.append(_cookie(name, value, domain, cookie_path, is_secure, float(expires or 0)))
+            if raw.startswith("#HttpOnly_"):
+                result.http_only.add(result.cookies[-1][0])
         except (ValueError, OverflowError, InvalidUrl):
             raise CrawlerError(
                 f"{path}, line {number}: expected domain, TRUE or FALSE, path, TRUE or FALSE, expiry time, "
@@ -77,6 +80,8 @@ def _parse_storage_state(text: str, path: Path) -> CookieFile:
             place = f"cookie {number}"
             fields = (item["name"], item["value"], item["domain"], item.get("path", "/"))
             result.cookies.append(_cookie(*fields, bool(item.get("secure")), item.get("expires") or 0))
+            if item.get("httpOnly"):
+                result.http_only.add(result.cookies[-1][0])
         for number, item in enumerate(state.get("origins", ()), 1):
             place = f"origin {number}"
             if item["origin"].startswith(("http://", "https://")):

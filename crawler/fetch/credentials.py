@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crawler.fetch.cookie_files import CookieFile, as_header_text, read_cookie_file, read_secret_file
-from crawler.fetch.cookies import Cookie, Jar, parse_set_cookie
+from crawler.fetch.cookies import MAX_COOKIES, Cookie, Jar, parse_set_cookie
 from crawler.fetch.credential_files import Grant, parse_credentials
 from crawler.fetch.redaction import Redactor
 from crawler.model.errors import CrawlerError
@@ -39,6 +39,7 @@ class _PrivateJar(Jar):
         self._jars: dict[str, Jar] = {}
         self._given: list[Cookie] = []
         self._warned: set[str] = set()
+        self.readable: set[str] = set()  # the names of cookies that are known not to be HttpOnly
 
     def bind(self, origin: str, cookie: Cookie | None = None) -> None:
         jar = self._jars.setdefault(origin, Jar())
@@ -53,6 +54,12 @@ class _PrivateJar(Jar):
         return super().header(url)
 
     def accept(self, url: str, headers: Headers) -> None:
+        for line in headers.get_all("set-cookie"):
+            name = line.partition("=")[0].strip()
+            if "httponly" in line.lower():
+                self.readable.discard(name)
+            elif len(self.readable) < MAX_COOKIES:
+                self.readable.add(name)
         if jar := self._jars.get(origin_of(url)):
             jar.accept(url, headers)
             jar.take_changes()
@@ -102,6 +109,10 @@ class Credentials:
         """The jar to use instead of the shared one, if the URL's site has any of the user's secrets."""
         return self._jars.get(domain_of(host_of(url))) if self._jars else None
 
+    def scripts_may_read(self, url: str, cookie_name: str) -> bool:
+        jar = self._jars.get(domain_of(host_of(url)))
+        return jar is None or cookie_name in jar.readable
+
     def local_storage(self, origin: str) -> dict[str, str]:
         return dict(self._local_storage.get(origin, ()))
 
@@ -139,14 +150,14 @@ class Credentials:
             if port is None:
                 origins += [origin for origin in named if cookie.covers(_hostname(origin))]
             for origin in dict.fromkeys(origins):
-                self._bind(origin, cookie)
+                self._bind(origin, cookie, is_readable=cookie not in file.http_only)
         for origin, entries in file.local_storage.items():
             self._add_local_storage(origin, entries)
 
     def _add_file_for(self, file: CookieFile, origin: str) -> bool:
         cookies = [cookie for cookie, _ in file.cookies if cookie.covers(_hostname(origin))]
         for cookie in cookies:
-            self._bind(origin, cookie)
+            self._bind(origin, cookie, is_readable=cookie not in file.http_only)
         self._add_local_storage(origin, file.local_storage.get(origin, {}))
         return bool(cookies) or origin in file.local_storage
 
@@ -156,11 +167,13 @@ class Credentials:
         for value in entries.values():  # often JSON with a token somewhere inside
             self._keep_secret(_STORED_TOKEN.findall(as_header_text(value)), _SHORTEST_COOKIE)
 
-    def _bind(self, origin: str, cookie: Cookie | None = None) -> None:
+    def _bind(self, origin: str, cookie: Cookie | None = None, is_readable: bool = False) -> None:
         site = domain_of(host_of(origin + "/"))
         self._jars.setdefault(site, _PrivateJar(self._redactor)).bind(origin, cookie)
         if cookie:
             self._keep_secret([cookie.value.strip('"')], _SHORTEST_COOKIE)
+            if is_readable:
+                self._jars[site].readable.add(cookie.name)
 
     def _keep_secret(self, secrets: Iterable[str], shortest: int) -> None:
         for secret in secrets:
