@@ -84,12 +84,17 @@ class Database:
             self.execute(f"GRANT {grant if ' ON ' in grant else grant + ' ON *'} TO '{user}'@'%'")
         return replace(self.address, user=user, password=password)
 
+    def close_others(self):
+        """Close what `connect` has opened, which rolls back its transactions."""
+        while self._others:
+            with suppress(pymysql.Error):
+                self._others.pop().close()
+
     def end_test(self):
         """Close what the test left open, so that no transaction of it holds a lock."""
-        for connection in filter(None, [*self._others, self._own]):
-            with suppress(pymysql.Error):
-                connection.close()
-        self._others, self._own = [], None
+        self._others += filter(None, [self._own])
+        self._own = None
+        self.close_others()
         query = "SELECT id FROM information_schema.processlist WHERE db = %s AND id <> CONNECTION_ID()"
         for connection_id in self.column(query, self.name):
             with suppress(pymysql.OperationalError):
