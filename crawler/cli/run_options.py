@@ -17,13 +17,20 @@ EVERY_NETWORK = ("0.0.0.0/0", "::/0")
 Command = Callable[..., Any]
 
 
+class _Option(click.Option):
+    """Leaves the range out of the help, where it would mostly be that of an integer column."""
+
+    def get_help_extra(self, ctx: click.Context) -> Any:
+        return {name: value for name, value in super().get_help_extra(ctx).items() if name != "range"}
+
+
 def _column(
     name: str, kind: Any, help: str, metavar: str | None = None
 ) -> tuple[str, Callable[[Command], Command]]:
     flag = "--" + name.replace("_", "-")
     if kind is bool:
         return name, click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=help)
-    return name, click.option(flag, name, type=kind, metavar=metavar, help=help)
+    return name, click.option(flag, name, cls=_Option, type=kind, metavar=metavar, help=help)
 
 
 class _Number(click.FloatRange):
@@ -94,7 +101,8 @@ CRAWL_FLAGS = dict(
 _MACHINE_FLAGS = [
     click.option("--engine", type=click.Choice(["requests", "curl"]), default="requests", show_default=True,
                  envvar="CRAWLER_ENGINE", help="The HTTP client; also CRAWLER_ENGINE."),
-    click.option("--max-in-flight", type=_POSITIVE, metavar="N", help="Requests in flight per worker."),
+    click.option("--max-in-flight", cls=_Option, type=_POSITIVE, metavar="N",
+                 help="Requests in flight per worker."),
     click.option("--allow-private", "allowed_networks", metavar="[=CIDR,…]", envvar="CRAWLER_ALLOW_PRIVATE",
                  help="Fetch private addresses: all, or with '=' these; also CRAWLER_ALLOW_PRIVATE."),
     click.option("--dns", multiple=True, metavar="ADDRESS[:PORT]",
@@ -110,7 +118,7 @@ _MACHINE_FLAGS = [
     click.option("--role", "roles", multiple=True, metavar="|".join(ROLES),
                  help="Do only this. Default: all."),
     click.option("--bloom-capacity", type=click.IntRange(1, 10**10), default=3_000_000, metavar="N",
-                 help="URLs that each worker's Bloom filter is sized for, at a byte each."),
+                 cls=_Option, help="URLs that each worker's Bloom filter is sized for, at a byte each."),
 ]  # fmt: skip
 
 
