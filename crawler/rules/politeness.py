@@ -14,6 +14,7 @@ MAX_CRAWL_DELAY = 86400.0
 FAILURES_TO_SLOW_DOWN = 5
 FAILURES_TO_BE_DOWN = 10
 DEFAULT_IP_CONCURRENCY = 8
+IN_LINE = ("ip_limit", "domain_budget")  # the reasons to wait that are a place in line, not a pause
 _SLOW_SECONDS = 1.0
 _SLOW_FACTOR = 4
 
@@ -50,7 +51,7 @@ def learn(host: Host, report: TurnReport, settings: Settings, now: datetime) -> 
 
 
 def make_wait(host: Host, until: datetime, reason: str) -> None:
-    if not host.wait_until or until > host.wait_until:
+    if not host.wait_until or until > host.wait_until or host.wait_reason in IN_LINE:
         host.wait_until, host.wait_reason = until, reason
 
 

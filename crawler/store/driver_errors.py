@@ -46,6 +46,17 @@ _NOT_NOW = frozenset(
         *range(3796, 3799),  # the member left the group while a transaction waited for it
     }
 )
+_UNWELL = frozenset(
+    {
+        *(3, 1004, 1021, 1026, 1114, 3675),  # a file cannot be written, or a disk or table is full
+        *(5, 1037, 1038, 1041, 1135, 1206),  # out of memory, threads or room for locks
+        *(1016, 1030, 1034, 1180, 1194, 1195, 1712),  # the storage engine has trouble
+        *(1197, 1598),  # so has the binary log
+        1226,  # the account has used up its allowance
+        1412,  # a table was altered during the transaction
+        *(1969, 3024),  # the server limits the time of a statement
+    }
+)
 
 
 def mysql_errno(error: BaseException) -> int | None:
@@ -72,6 +83,11 @@ def is_disconnect(error: BaseException) -> bool:
 def is_lock_conflict(error: BaseException) -> bool:
     """A lock wait ran out or a deadlock was broken: roll back, and try the whole transaction again."""
     return mysql_errno(error) in (1205, 1213)
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether the server is to blame and not the statement, so that waiting is the way to lose nothing."""
+    return is_disconnect(error) or is_lock_conflict(error) or mysql_errno(error) in _UNWELL
 
 
 def server_message(error: BaseException) -> str:

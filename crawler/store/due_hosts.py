@@ -31,10 +31,12 @@ class Interest:
             return f"UTC_TIMESTAMP(3) + INTERVAL {int(seconds * 1e6)} MICROSECOND"
 
         sibling = moment(0 if self.is_idle else -_SIBLING_GRACE)
+        # Spare slots of a host that is being fetched are for anyone, or one site would stay on one node.
+        other_node = f"IF(leases IS NULL, {moment(-_NODE_GRACE)}, {sibling})"
         parts = [
             f"due_at <= {moment(LOOK_AHEAD)}",
             f"due_at <= CASE SUBSTRING('{self.bucket_owners}', id % {BUCKETS} + 1, 1) "
-            f"WHEN '{OWN}' THEN due_at WHEN '{SIBLING}' THEN {sibling} ELSE {moment(-_NODE_GRACE)} END",
+            f"WHEN '{OWN}' THEN due_at WHEN '{SIBLING}' THEN {sibling} ELSE {other_node} END",
         ]
         if self.since:
             parts.append(fill("due_at >= {since}", since=self.since))

@@ -4,6 +4,7 @@ No row is stranded, because whoever adds queue rows locks the host afterwards an
 which holds the same lock, may find a host empty.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
@@ -14,7 +15,7 @@ import orjson
 
 from crawler.model.turn import Host, Lease, TurnReport
 from crawler.rules.keys import host_id
-from crawler.rules.politeness import learn, ready_at
+from crawler.rules.politeness import IN_LINE, learn, ready_at
 from crawler.store import cookies, robots, shared_limits
 from crawler.store.schedule import Feed
 from crawler.store.sql import Sql, batched
@@ -123,7 +124,10 @@ def _take_report(tx: Transaction, host: Host, report: TurnReport, freed: Counter
         sent_at = tx.database_time(report.last_sent_at)
         host.last_start_at = max(sent_at, host.last_start_at or sent_at)
     if report.addresses:
-        note_addresses(tx, host, *report.addresses)
+        addresses, ttl = report.addresses  # as of some time in the turn, so its start is the safe guess
+        note_addresses(tx, host, addresses, ttl - max(0.0, tx.asked_at - (report.turn.start_at or math.inf)))
+    if report.turn.claims and host.wait_reason in IN_LINE and not host.wait_until:
+        host.wait_reason = None  # it has had the turn that it waited for
     host.renders_paid += report.renders_paid
     host.renders_wasted += report.renders_wasted
     learn(host, report, tx.settings, tx.now)
@@ -139,7 +143,7 @@ def reconsider(tx: Transaction, names: Collection[str] | None) -> None:
         hosts = lock_hosts(tx, part).values()
         for host in hosts:
             host.due_at = tx.now
-            if host.wait_reason in ("ip_limit", "domain_budget"):
+            if host.wait_reason in IN_LINE:
                 host.wait_until = host.wait_reason = None
         save_hosts(tx, hosts)
     if names is None:

@@ -1,4 +1,8 @@
-"""Limits that several hosts share: those of one IP address, and those of one domain in a broad crawl."""
+"""Limits that several hosts share: those of one IP address, and those of one domain in a broad crawl.
+
+A host that finds a limit used up takes a place in its line, which is a due time. It keeps its `wait_reason`
+from then until it has had a turn for pages, and that lets it go before hosts that have not waited.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -7,7 +11,7 @@ from datetime import datetime, timedelta
 
 from crawler.model.policy import Settings
 from crawler.model.turn import Host
-from crawler.rules.politeness import domain_share, ip_limit, make_wait, ready_at
+from crawler.rules.politeness import IN_LINE, TURN_SECONDS, domain_share, ip_limit, make_wait, ready_at
 from crawler.rules.urls import domain_of, hostname_of
 from crawler.store.sql import Sql, batched
 from crawler.store.transaction import Transaction
@@ -70,18 +74,31 @@ class SharedLimits:
         if any(name not in self._limits for name in names):
             return 0, []
         limits = [self._limits[name] for name in names]
+        now, has_waited = self._tx.now, host.wait_reason in IN_LINE
+        is_under_way = has_waited and not host.wait_until  # between its look-up, robots.txt and first page
         for limit in limits:
-            slots = min(slots, self._capacity(limit, host) - limit.slots)
-            if slots <= 0 or (requests and (limit.next_start_at or horizon) > horizon):
+            free = self._capacity(limit, host) - limit.slots
+            slots = min(slots, free)
+            is_early = not is_under_way and (limit.next_start_at or horizon) > horizon
+            # Otherwise the hosts that hold the slots would take them again the moment they give them back.
+            gives_way = not has_waited and (limit.put_off_until or now) > now
+            if slots <= 0 or is_early or (gives_way and (limit.is_domain or slots == free)):
                 self._put_off(host, limit, horizon)
                 return 0, []
+        if has_waited:
+            host.wait_until = None
         for limit in limits:
             limit.slots += slots
             if limit.is_domain:
-                share = domain_share(limit.linking_domains, self._tx.settings)
-                start_at = max(limit.next_start_at or self._tx.now, self._tx.now)
-                limit.next_start_at = start_at + timedelta(seconds=requests * host.delay / share)
+                delay = self._domain_delay(host)
+                seconds = min(requests * delay, max(delay, TURN_SECONDS))  # further rows need no request
+                seconds /= domain_share(limit.linking_domains, self._tx.settings)
+                limit.next_start_at = max(limit.next_start_at or now, now) + timedelta(seconds=seconds)
         return slots, names
+
+    def _domain_delay(self, host: Host) -> float:
+        """One host's long Crawl-delay is not its domain's."""
+        return min(host.delay, self._tx.settings.delay)
 
     def _capacity(self, limit: SharedLimit, host: Host) -> int:
         if limit.is_domain:
@@ -90,7 +107,10 @@ class SharedLimits:
 
     def _put_off(self, host: Host, limit: SharedLimit, horizon: datetime) -> None:
         """Hosts line up one behind the other, so that thousands of them are not all tried at each claim."""
-        turn = max(host.delay if limit.is_domain else 0, host.latency or 0, _SHORTEST_TURN)
+        if host.wait_reason not in IN_LINE and host.wait_until and host.wait_until > self._tx.now:
+            host.due_at = host.wait_until + (horizon - self._tx.now)  # a place in line would cut it short
+            return
+        turn = max(self._domain_delay(host) if limit.is_domain else 0, host.latency or 0, _SHORTEST_TURN)
         step = timedelta(seconds=turn * host.concurrency / self._capacity(limit, host))
         limit.put_off_until = (
             max(limit.put_off_until or horizon, limit.next_start_at or horizon, horizon) + step

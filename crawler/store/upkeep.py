@@ -11,6 +11,9 @@ from crawler.store.sql import Sql
 from crawler.store.transaction import Transaction
 
 BATCH = 1000
+# Names that are resolved further ahead than this may expire unused.
+_SECONDS_AHEAD = 30
+_HOSTS_AHEAD = 10_000
 
 
 def queue_due_recrawls(tx: Transaction, due_by: datetime | None) -> bool:
@@ -80,17 +83,21 @@ def trim_fetch_log(tx: Transaction) -> bool:
     )
     if ids:
         ids = tx.column("SELECT id FROM fetch_log WHERE id IN {ids} FOR UPDATE SKIP LOCKED", ids=ids)
-        tx.run("DELETE l FROM fetch_log l FORCE INDEX (PRIMARY) WHERE id IN {ids}", ids=ids)
+        tx.delete("fetch_log", "id", ids)
     return len(ids) == BATCH
 
 
 def names_to_resolve(sql: Sql, skipped: Collection[str], limit: int) -> list[str]:
-    """Hosts with work, soonest first, whose addresses are unknown or out of date."""
+    """Of the hosts that are next to be fetched, those whose addresses are unknown or out of date."""
     return sql.column(
-        """SELECT host FROM frontier FORCE INDEX (frontier_by_due) WHERE due_at IS NOT NULL
-           AND (resolved_until IS NULL OR resolved_until < UTC_TIMESTAMP(3))
-           AND (host IN {skipped}) IS NOT TRUE
-           ORDER BY due_at LIMIT {limit}""",
+        """SELECT host FROM (SELECT host, resolved_until FROM frontier FORCE INDEX (frontier_by_due)
+                             WHERE due_at < UTC_TIMESTAMP(3) + INTERVAL {seconds} SECOND
+                             ORDER BY due_at LIMIT {hosts}) soonest
+           WHERE (resolved_until IS NULL OR resolved_until < UTC_TIMESTAMP(3))
+             AND (host IN {skipped}) IS NOT TRUE
+           LIMIT {limit}""",
+        seconds=_SECONDS_AHEAD,
+        hosts=_HOSTS_AHEAD,
         skipped=skipped,
         limit=limit,
     )

@@ -1,5 +1,6 @@
 """Rows of `worker`. A worker's turns are its own for exactly as long as its row exists."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -37,6 +38,17 @@ def renew(tx: Transaction, worker_id: int) -> None:
     until = tx.after(tx.settings.lease_seconds)
     if not tx.run("UPDATE worker SET lease_until = {until} WHERE id = {id}", until=until, id=worker_id):
         raise LeaseLost("The worker was silent for too long, and its work has been handed on.")
+
+
+def renew_now(sql: Sql, worker_id: int, seconds: float) -> bool:
+    """Outside a transaction. Returns whether the worker still has its row."""
+    return bool(
+        sql.run(
+            "UPDATE worker SET lease_until = UTC_TIMESTAMP(3) + INTERVAL {n} MICROSECOND WHERE id = {id}",
+            n=math.ceil(seconds * 1000) * 1000,
+            id=worker_id,
+        )
+    )
 
 
 def describe(sql: Sql, worker_id: int, has_browser: bool, problem: str | None) -> None:

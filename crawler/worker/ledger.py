@@ -22,7 +22,7 @@ from crawler.store.connection import (
     open_engine,
 )
 from crawler.store.discovery import find_uncommitted
-from crawler.store.driver_errors import MISSING_GRANT, NO_SUCH_TABLE
+from crawler.store.driver_errors import MISSING_GRANT, NO_SUCH_TABLE, may_pass
 from crawler.store.hosts import apply_schedule
 from crawler.store.policy import add_missing_rows
 from crawler.store.sql import Sql
@@ -31,13 +31,14 @@ from crawler.store.transaction import LeaseLost, Memory, Transaction
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_NO_SUCH_COLUMN = 1054
 _LOCK_WAIT_TIMEOUT = 1205
 _TRIES = 8
 _READ_TIMEOUT = 120.0
 _RECONNECT_PAUSE = 0.5
 _CAUTION_SECONDS = 3.0
-# The server refuses a value. Waiting would not help, so the worker dies, and that singles the page out.
-_BAD_VALUE = frozenset({1048, 1153, 1264, 1292, 1366, 1406, 3140, 3141, 3157, 4025})
+# Neither waiting nor another page would help: the whole run ends, with the reason.
+_FATAL = MISSING_GRANT | {NO_SUCH_TABLE, _NO_SUCH_COLUMN}
 
 
 class Unavailable(CrawlerError):
@@ -85,6 +86,7 @@ class Ledger:
                         raise
                     self.counts["lock_conflicts"] += 1
                     if mysql_errno(error) == _LOCK_WAIT_TIMEOUT:
+                        self._renew_alone(sql)
                         conflicts += 1
                         self.memory.blocked_hashes |= {*self.memory.attempted_hashes}
                         if conflicts == 2:
@@ -94,12 +96,25 @@ class Ledger:
                     time.sleep(random.random() * 0.005 * attempt)
         raise Unavailable("Another session has held a lock for seconds.")
 
+    def _renew_alone(self, sql: Sql) -> None:
+        """A rollback undoes the renewal, and one frozen worker's locks must not cost others their leases."""
+        asked_at = time.monotonic()
+        try:
+            if self.worker_id and workers.renew_now(sql, self.worker_id, self._lease_seconds):
+                self.lease_ends_at = asked_at + self._lease_seconds
+        except Exception as error:
+            if not is_lock_conflict(error):
+                raise
+
     def _attempt(self, connection: Connection, work: Callable[[Transaction], T], conflicts: int) -> T:
         self.memory.attempted_hashes = []
         tx = Transaction(connection, self.memory, conflicts)
         if tx.settings.lease_seconds != self._lease_seconds:
             # The server drops a frozen worker's connection, and with it any lock that the worker holds.
-            tx.run("SET wait_timeout = {s}, net_write_timeout = {s}", s=math.ceil(tx.settings.lease_seconds))
+            tx.run(
+                "SET wait_timeout = {s}, net_read_timeout = {s}, net_write_timeout = {s}",
+                s=math.ceil(tx.settings.lease_seconds),
+            )
             self._lease_seconds = tx.settings.lease_seconds
         if self._abandoned:
             workers.retire(tx, self._abandoned, has_crashed=False)
@@ -168,11 +183,13 @@ class Ledger:
 
     def _translated(self, error: Exception) -> Exception:
         number = mysql_errno(error)
-        if not is_database_error(error) or number in _BAD_VALUE:
+        if not is_database_error(error):
             raise error
         problem = explain(error, address_of(self._engine))
-        if number in MISSING_GRANT or number == NO_SUCH_TABLE:
+        if number in _FATAL:
             return problem
+        if self._connection is not None and not may_pass(error):
+            raise error  # the worker dies, and if one page is the cause, that singles it out
         if not self._failed_at:
             log.warning("%s Waiting for the database.", problem)
         self._disconnect()

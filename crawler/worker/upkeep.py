@@ -26,6 +26,7 @@ _SECONDS = 1.0
 _GRACE_AFTER_OUTAGE = 3.0  # every lease has run out then, and its worker is about to renew it
 _PAUSE_SWEEP_SECONDS = 60.0
 _LOOKUPS_AT_ONCE = 200
+_QUICK_ANSWER_SECONDS = 0.3  # a name that takes longer is collected with the next chores
 
 
 def machine_id() -> str:
@@ -59,6 +60,7 @@ class Upkeep:
         self._paused: set[str] | None = None
         self._sweep_pauses_until = 0.0
         self._lookups: dict[str, Future[Resolution]] = {}
+        self._asked_at = 0.0
         self.due_at = 0.0
 
     def run(self) -> workers.Fleet:
@@ -115,4 +117,5 @@ class Upkeep:
             )
         for host in upkeep.names_to_resolve(tx, self._lookups, _LOOKUPS_AT_ONCE - len(self._lookups)):
             self._lookups[host] = self._tools.resolver.lookup(hostname_of(host))
-        return bool(self._lookups)
+            self._asked_at = time.monotonic()
+        return bool(self._lookups) and time.monotonic() < self._asked_at + _QUICK_ANSWER_SECONDS
