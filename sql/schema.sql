@@ -647,7 +647,8 @@ GROUP BY crawl;
 
 -- Pages that repeat an earlier page of their crawl: exactly, or nearly, with 2 of the 8 bands of signature equal.
 -- No two pages are compared. Pages are grouped by each pair of bands, and only those that share a band with some
--- document get that far. Of two equal bands, one is among the first seven.
+-- document get that far. Of two equal bands, one is among the first seven. CRC32 makes four bytes a number, one to
+-- one, and SQL_BIG_RESULT groups by sorting: both are quicker. The pair of band 1 with itself stands for content_hash.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW duplicate_content AS
 WITH band (at) AS (
   SELECT 1 UNION ALL SELECT 5 UNION ALL SELECT 9 UNION ALL SELECT 13
@@ -656,27 +657,35 @@ WITH band (at) AS (
 candidate AS (
   SELECT DISTINCT d.id, d.signature, UNHEX(d.content_hash) AS content
   FROM document d
-  WHERE SUBSTRING(d.signature, 1, 4) IN (SELECT band FROM (
-       SELECT SUBSTRING(signature, 1, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
-     OR SUBSTRING(d.signature, 5, 4) IN (SELECT band FROM (
-       SELECT SUBSTRING(signature, 5, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
-     OR SUBSTRING(d.signature, 9, 4) IN (SELECT band FROM (
-       SELECT SUBSTRING(signature, 9, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
-     OR SUBSTRING(d.signature, 13, 4) IN (SELECT band FROM (
-       SELECT SUBSTRING(signature, 13, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
-     OR SUBSTRING(d.signature, 17, 4) IN (SELECT band FROM (
-       SELECT SUBSTRING(signature, 17, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
-     OR SUBSTRING(d.signature, 21, 4) IN (SELECT band FROM (
-       SELECT SUBSTRING(signature, 21, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
-     OR SUBSTRING(d.signature, 25, 4) IN (SELECT band FROM (
-       SELECT SUBSTRING(signature, 25, 4) AS band FROM document GROUP BY band HAVING COUNT(*) > 1) shared)
+  WHERE CRC32(SUBSTRING(d.signature, 1, 4)) IN (SELECT band FROM (
+       SELECT SQL_BIG_RESULT CRC32(SUBSTRING(signature, 1, 4)) AS band FROM document
+       WHERE signature IS NOT NULL GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR CRC32(SUBSTRING(d.signature, 5, 4)) IN (SELECT band FROM (
+       SELECT SQL_BIG_RESULT CRC32(SUBSTRING(signature, 5, 4)) AS band FROM document
+       WHERE signature IS NOT NULL GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR CRC32(SUBSTRING(d.signature, 9, 4)) IN (SELECT band FROM (
+       SELECT SQL_BIG_RESULT CRC32(SUBSTRING(signature, 9, 4)) AS band FROM document
+       WHERE signature IS NOT NULL GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR CRC32(SUBSTRING(d.signature, 13, 4)) IN (SELECT band FROM (
+       SELECT SQL_BIG_RESULT CRC32(SUBSTRING(signature, 13, 4)) AS band FROM document
+       WHERE signature IS NOT NULL GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR CRC32(SUBSTRING(d.signature, 17, 4)) IN (SELECT band FROM (
+       SELECT SQL_BIG_RESULT CRC32(SUBSTRING(signature, 17, 4)) AS band FROM document
+       WHERE signature IS NOT NULL GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR CRC32(SUBSTRING(d.signature, 21, 4)) IN (SELECT band FROM (
+       SELECT SQL_BIG_RESULT CRC32(SUBSTRING(signature, 21, 4)) AS band FROM document
+       WHERE signature IS NOT NULL GROUP BY band HAVING COUNT(*) > 1) shared)
+     OR CRC32(SUBSTRING(d.signature, 25, 4)) IN (SELECT band FROM (
+       SELECT SQL_BIG_RESULT CRC32(SUBSTRING(signature, 25, 4)) AS band FROM document
+       WHERE signature IS NOT NULL GROUP BY band HAVING COUNT(*) > 1) shared)
      OR (d.signature IS NULL AND d.content_hash IN (
        SELECT content_hash FROM document WHERE signature IS NULL GROUP BY content_hash HAVING COUNT(*) > 1))
 ),
 matched AS (
   SELECT c.crawl, d.id, a.at = b.at AS is_exact,
          MIN(d.id) OVER (PARTITION BY c.crawl, a.at, b.at,
-           IF(a.at = b.at, d.content, CONCAT(SUBSTRING(d.signature, a.at, 4), SUBSTRING(d.signature, b.at, 4)))) AS first_id
+           IF(a.at = b.at, d.content, CONCAT(SUBSTRING(d.signature, a.at, 4), SUBSTRING(d.signature, b.at, 4)))
+           ORDER BY d.id ROWS UNBOUNDED PRECEDING) AS first_id
   FROM candidate d
   STRAIGHT_JOIN url u ON u.id = d.id AND u.http_status BETWEEN 200 AND 299
   STRAIGHT_JOIN crawl_url c ON c.url_id = d.id AND c.role = 'page'
@@ -821,14 +830,14 @@ FROM (
 ) w;
 
 -- For each URL, the other pages that link to it or embed it, in whichever crawl they were fetched.
-CREATE OR REPLACE SQL SECURITY INVOKER VIEW inlink_count AS
+CREATE OR REPLACE ALGORITHM = MERGE SQL SECURITY INVOKER VIEW inlink_count AS
 SELECT c.crawl, u.host, u.url, u.http_status,
        (SELECT COUNT(DISTINCT l.src_id) FROM document_link l WHERE l.dst_hash = u.url_hash AND l.src_id <> u.id) AS inlinks,
-       c.depth, u.id AS url_id
+       u.id AS url_id
 FROM crawl_url c
 JOIN url u ON u.id = c.url_id
-LEFT JOIN hop h ON h.src_id = u.id
-WHERE NOT h.kind <=> 'spelling' AND u.host IS NOT NULL;
+WHERE u.host IS NOT NULL
+  AND (u.final_id = u.id OR NOT EXISTS (SELECT 1 FROM hop h WHERE h.src_id = u.id AND h.kind = 'spelling'));
 
 -- The links of each page. dst_id is NULL while the target is not in url.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW link AS
@@ -946,6 +955,6 @@ JOIN url u ON u.id = c.url_id
 JOIN document d ON d.id = u.id
 WHERE c.role = 'page' AND d.duration_ms >= 1000;
 
-UPDATE crawler_view SET digest = 'dd73f3159c20409d3f4fd037f345f575ae094098618428ac8813ccf40c42a118' WHERE name = '*';
+UPDATE crawler_view SET digest = '922826c2a9dbf277cdf03ea7b24a2ee1aed212d66be64aec129488b93fb53b6f' WHERE name = '*';
 
 COMMIT;
