@@ -4,6 +4,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,7 +13,7 @@ import pluggy
 
 from crawler.model.document import Document, Source
 from crawler.model.errors import CrawlerError
-from crawler.plugins import hookimpl, specs
+from crawler.plugins import checks, hookimpl, specs
 
 _PRIORITIES = range(-(2**31), 2**31)
 
@@ -39,16 +40,23 @@ class Plugins:
         except Exception as error:
             raise CrawlerError(f"Cannot load {name}: {_describe(error)}.") from error
         self._used = {name for name, hook in vars(self._manager.hook).items() if hook.get_hookimpls()}
+        self._has_parsers = bool(self._names("parse_document"))
 
     def uses(self, hook: str) -> bool:
         return hook in self._used
 
-    def call(self, hook: str, **arguments: object) -> Any:
+    def call(self, hook: str, **arguments: Any) -> Any:
         if hook not in self._used:
             return None
         caller = getattr(self._manager.hook, hook)
         try:
-            return caller(**arguments)
+            with checks.kept_open(arguments["connection"]) if hook == "record_page" else nullcontext():
+                result = caller(**arguments)
+            if hook == "alter_request":
+                checks.check_headers(arguments["headers"])
+            elif hook == "parse_document" and result is not None and self._has_parsers:
+                result = checks.checked_document(result, arguments["source"].url)
+            return result
         except (Exception, SystemExit) as error:
             names = {
                 getattr(each.function, "__code__", None): each.plugin_name for each in caller.get_hookimpls()
@@ -62,9 +70,7 @@ class Plugins:
             raise PluginError(f"The plugin {name} failed in {hook}: {_describe(error)}.") from error
 
     def parse(self, source: Source) -> Document | None:
-        document = self.call("parse_document", source=source)
-        if not isinstance(document, Document | None):
-            raise self._wrong_result("parse_document", document, "a Document")
+        document: Document | None = self.call("parse_document", source=source)
         return document
 
     def judge_links(self, source_url: str, urls: Sequence[str]) -> dict[str, int | None]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 
 from crawler.model.extraction import Extraction
 from crawler.store.documents import MAX_TEXT_CHARS
@@ -45,12 +46,17 @@ def replace_values(
     """`pages` has the extractions and the time of the fetch for each url id."""
     stored = read_values(sql, fetched_before)
     outdated, current, history = [], [], []
+    working = cache(
+        lambda: {*sql.column("SELECT name FROM extractor WHERE action = 'store' AND error IS NULL")}
+    )
     for id, (extractions, fetched_at) in pages.items():
         old, new = stored.get(id, {}), values_of(extractions)
         if old != new:
             outdated += [id] if old else []
             current += [(id, *key, value) for key, value in new.items()]
             names = {extraction.extractor.name for extraction in extractions if not extraction.error}
+            if not extractions:  # an error page or a redirect has taken the page's place
+                names = working()
             history += [(id, *change, fetched_at) for change in changes(old, new, names)]
     for part in batched(outdated):
         sql.run("DELETE e FROM extracted e FORCE INDEX (PRIMARY) WHERE url_id IN {ids}", ids=part)
