@@ -15,6 +15,7 @@ from crawler.cli.terminal import printable
 if TYPE_CHECKING:
     from rich.live import Live
 
+    from crawler.store.sql import Sql
     from crawler.worker.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -65,18 +66,19 @@ class Progress(logging.Handler):
         ):
             self._due_at = started_at + 1
             return
-        totals = supervisor.ask(lambda sql: status.read_totals(sql, crawl))
+        counts = supervisor.ask(lambda sql: _read_counts(sql, crawl, fetches))
         waits = supervisor.ask(lambda sql: status.read_waits(sql, self._fetches_here))
         # Counting a large table takes a while, and must stay a small part of the database's work.
         self._due_at = started_at + max(0.5 if self._is_live else 5.0, 50 * (time.monotonic() - started_at))
-        if totals is None or waits is None:
+        if counts is None or waits is None:
             self._show("Waiting for the database.", "", {})
             return
-        rate = supervisor.pages_per_second if totals.queued else 0.0
-        self._fetches, self._is_idle = fetches, not totals.queued
-        waiting = "; ".join(waits[:2]) or ("" if totals.queued else "rows in the table url")
-        fields = asdict(totals) | {"pages_per_second": round(rate, 1), "waiting_for": waits}
-        self._show(f"{totals}, {rate:,.1f} pages/s", waiting and f"Waiting for: {waiting}", fields)
+        rate = supervisor.pages_per_second if counts["queued"] else 0.0
+        self._fetches, self._is_idle = fetches, not counts["queued"]
+        waiting = "; ".join(waits[:2]) or ("" if counts["queued"] else "rows in the table url")
+        line = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        fields = counts | {"pages_per_second": round(rate, 1), "waiting_for": waits}
+        self._show(f"{line}, {rate:,.1f} pages/s", waiting and f"Waiting for: {waiting}", fields)
 
     def _show(self, counts: str, waiting: str, fields: dict[str, Any]) -> None:
         if not self._is_live:
@@ -104,6 +106,16 @@ class Progress(logging.Handler):
         if self._live:
             self._live.stop()
             self._live = None
+
+
+def _read_counts(sql: "Sql", crawl: str | None, fetches: int) -> dict[str, int]:
+    """This runs between the supervisor's heartbeats, so a huge table is left to `crawler status`."""
+    from crawler.store.queue_size import read_queue_size
+    from crawler.store.status import is_quick_to_count, read_totals
+
+    if is_quick_to_count(sql):
+        return asdict(read_totals(sql, crawl))
+    return {"fetches": fetches, "queued": read_queue_size(sql)}
 
 
 @contextmanager

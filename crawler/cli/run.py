@@ -84,10 +84,11 @@ def run(urls: tuple[str, ...], target: Target, **flags: Any) -> None:
             database.engine, replace(options, database=database.address.url), workers, goal
         )
         stack.enter_context(closing(supervisor))
+        refresh_metrics = None
         if flags["metrics_port"]:
             from crawler.worker.metrics import serve_metrics
 
-            stack.enter_context(serve_metrics(supervisor, flags["metrics_port"]))
+            refresh_metrics = stack.enter_context(serve_metrics(supervisor, flags["metrics_port"]))
         if not goal:
             log.info(
                 "%s waiting for rows. Try: INSERT INTO url (url) VALUES ('…')",
@@ -97,6 +98,8 @@ def run(urls: tuple[str, ...], target: Target, **flags: Any) -> None:
         def on_tick() -> None:
             if not supervisor.has_database and database.revive():
                 log.warning("The embedded server had stopped, and has been started again.")
+            if refresh_metrics:
+                refresh_metrics()
             progress.update(supervisor, order.crawl if urls else None)
             if supervisor.stop_requests == 1:
                 log.info("Stopping: finishing what is in flight. Ctrl-C again exits at once.")

@@ -66,7 +66,8 @@ def admit_new_rows(tx: Transaction, limit: int) -> int:
         else:
             rank = urgency(row.priority, min((reach.depth for reach in reaches[row.id]), default=0))
             ready.append((row.id, "ready", host_id(hosts[row.id]), rank))
-            tx.schedule.feed(hosts[row.id], rank)
+            budgeted = all(r.depth and tx.policy.of(r.crawl).crawl.scope == "any" for r in reaches[row.id])
+            tx.schedule.feed(hosts[row.id], rank, budgeted)
             if row.due_at:
                 tx.schedule.feed_retry(hosts[row.id], row.due_at)
     tx.update("crawler_queue", {"stage": "VARCHAR(8)", "host_id": "BIGINT", "urgency": "BIGINT"}, ready)

@@ -8,6 +8,8 @@ from typing import Any
 from crawler.rules.keys import url_hash
 from crawler.store.sql import Sql, fill
 
+_QUICKLY_COUNTED = 2_000_000
+
 
 @dataclass(frozen=True, slots=True)
 class Totals:
@@ -51,6 +53,10 @@ def read_totals(sql: Sql, crawl: str | None = None) -> Totals:
         crawl=crawl,
     )
     return Totals(**dict(rows))
+
+
+def is_quick_to_count(sql: Sql) -> bool:
+    return not sql.column("SELECT MAX(id) - MIN(id) > {n} FROM url", n=_QUICKLY_COUNTED)[0]
 
 
 def read_nodes(sql: Sql) -> Sequence[Any]:
