@@ -7,6 +7,7 @@ from pathlib import Path
 
 from crawler.fetch.bodies import BodyStore
 from crawler.fetch.dns import Resolver
+from crawler.fetch.fallback import WithFallback
 from crawler.fetch.routing import Router
 from crawler.model.errors import CrawlerError
 from crawler.model.http import Fetcher
@@ -14,6 +15,7 @@ from crawler.model.options import NetworkOptions
 
 _DEFAULT_CAPACITY = {"requests": 128, "curl": 2048}
 _MIN_IDLE_CONNECTIONS = 512
+_FALLBACK_IDLE_CONNECTIONS = 16
 _RESERVED_DESCRIPTORS = 64  # for the database, the archive and the like
 # Two for a request (its socket and its file, or two DNS queries) and one for an idle connection.
 _DESCRIPTORS_PER_REQUEST = 3
@@ -32,15 +34,26 @@ def open_fetcher(options: NetworkOptions, resolver: Resolver, spool_dir: Path) -
     if options.max_in_flight is not None and options.max_in_flight < 1:
         raise CrawlerError(f"--max-in-flight must be at least 1, not {options.max_in_flight}.")
     router = Router(options, resolver)
-    ca_file = _checked_ca_file(options.ca_bundle) if options.ca_bundle else _system_ca_file()
+    ca_file, store = ca_file_of(options), BodyStore(spool_dir)
     capacity, max_idle = _share_descriptors(options.max_in_flight or _DEFAULT_CAPACITY[options.engine])
-    if options.engine == "curl":
-        from crawler.fetch.curl_engine import CurlFetcher
 
-        return CurlFetcher(router, BodyStore(spool_dir), ca_file, capacity, max_idle)
-    from crawler.fetch.requests_engine import RequestsFetcher
+    def open_requests(capacity: int, max_idle: int) -> Fetcher:
+        from crawler.fetch.requests_engine import RequestsFetcher
 
-    return RequestsFetcher(router, BodyStore(spool_dir), ca_file, capacity, max_idle)
+        return RequestsFetcher(router, store, ca_file, capacity, max_idle)
+
+    if options.engine == "requests":
+        return open_requests(capacity, max_idle)
+    from crawler.fetch.curl_engine import CurlFetcher
+
+    return WithFallback(
+        CurlFetcher(router, store, ca_file, capacity, max_idle),
+        lambda: open_requests(_DEFAULT_CAPACITY["requests"], _FALLBACK_IDLE_CONNECTIONS),
+    )
+
+
+def ca_file_of(options: NetworkOptions) -> str:
+    return _checked_ca_file(options.ca_bundle) if options.ca_bundle else _system_ca_file()
 
 
 def _share_descriptors(wanted: int) -> tuple[int, int]:

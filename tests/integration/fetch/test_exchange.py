@@ -97,12 +97,11 @@ def test_framing(fetcher, any_site, data, body, cut):
     assert response.headers.get("link") is None
 
 
-def test_a_line_without_a_colon_is_skipped_except_by_libcurl(fetcher, site, engine):
-    result = fetch(fetcher, site.raw("/", OK + b"junk\r\nX: a\r\n\r\n"))
+def test_a_line_without_a_colon_is_skipped_once_libcurl_has_refused_it(fetcher, site, engine):
+    url = site.raw("/", OK + b"junk\r\nX: a\r\n\r\n")
     if engine == "curl":
-        assert result.code is ErrorCode.BAD_RESPONSE
-    else:
-        assert result.headers.fields == [("X", "a")]
+        assert fetch(fetcher, url).code is ErrorCode.BAD_RESPONSE
+    assert fetch(fetcher, url).headers.fields == [("X", "a")]
 
 
 def test_folded_header(fetcher, site):
