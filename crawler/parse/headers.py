@@ -26,11 +26,11 @@ _PRELOADS = {
 _NO_DOCUMENT = frozenset({"dns-prefetch", "preconnect", "pingback", "webmention", "profile"})
 
 
-def header_links(url: str, headers: Headers) -> list[Link]:
+def header_links(url: str, headers: Headers, agent: str = "") -> list[Link]:
     """The links of the Link and Refresh headers."""
     if not (headers.get_all("link") or headers.get_all("refresh")):
         return []
-    links = Links(url, follow=allows_following(robots_directives(headers)))
+    links = Links(url, follow=allows_following(robots_directives(headers, agent=agent)))
     for target, rest in _LINK_VALUE.findall(",".join(headers.get_all("link"))):
         parameters = {name.lower(): a or b for name, a, b in reversed(_PARAMETER.findall(rest))}
         rels = parameters.get("rel", "").lower().split()
@@ -67,12 +67,14 @@ def refresh_target(content: str) -> str | None:
     return target or None
 
 
-def robots_directives(headers: Headers, meta_contents: Iterable[str] = ()) -> str | None:
-    """The directives for all robots. `X-Robots-Tag: somebot: noindex, nofollow` is for another."""
+def robots_directives(headers: Headers, meta_contents: Iterable[str] = (), agent: str = "") -> str | None:
+    """The directives for all robots and for `agent`. `X-Robots-Tag: somebot: noindex, nofollow` is for another."""
     directives: dict[str, None] = {}
     for value in (*meta_contents, *headers.get_all("x-robots-tag")):
         for part in re.split("[,;]", value[:1000].lower()):
             name, colon, rest = (piece.strip() for piece in part.partition(":"))
+            if colon and name == agent:
+                name, colon, rest = (piece.strip() for piece in rest.partition(":"))
             if colon and name in _WITH_VALUE:
                 directives[f"{name}:{rest}"] = None
             elif colon and re.fullmatch(r"[a-z][\w-]*", name):

@@ -12,6 +12,7 @@ from crawler.parse.tree import Element
 MAX_META_KEYS = 100
 MAX_JSON_LD_CHARS = 256 * 1024
 MAX_JSON_LD_DEPTH = 28  # MariaDB refuses JSON that is more than 31 levels deep
+_MAX_KEY_CHARS = 16_000  # MySQL refuses a key of 64 KiB
 
 # A list of what to keep, because the rest holds CSRF tokens, request ids and nonces.
 _PREFIXES = ("og:", "twitter:", "article:", "product:", "book:", "profile:", "music:", "video:", "fb:")
@@ -28,7 +29,7 @@ class Metadata(NamedTuple):
     meta: dict[str, Any]
 
 
-def read_metadata(metas: list[Element], scripts: list[Element]) -> Metadata:
+def read_metadata(metas: list[Element], scripts: list[Element], agent: str = "") -> Metadata:
     description = language = None
     robots: list[str] = []
     meta: dict[str, Any] = {}
@@ -40,7 +41,7 @@ def read_metadata(metas: list[Element], scripts: list[Element]) -> Metadata:
             continue
         if name == "description":
             description = description or content
-        elif name == "robots" and len(robots) < 20:
+        elif name in ("robots", agent or "robots") and len(robots) < 20:
             robots.append(content)
         elif not name and element.get("http-equiv", "").lower() == "content-language":
             language = language or content
@@ -48,7 +49,7 @@ def read_metadata(metas: list[Element], scripts: list[Element]) -> Metadata:
             is_kept = candidate in _NAMES or candidate.startswith(_PREFIXES + _PREFIXES_OF_PAPERS)
             if is_kept and len(meta) < MAX_META_KEYS:
                 meta.setdefault(candidate[:100], content)
-    if blocks := [block for block in json_ld(scripts, MAX_JSON_LD_CHARS) if _is_shallow(block)]:
+    if blocks := [block for block in json_ld(scripts, MAX_JSON_LD_CHARS) if _is_storable(block)]:
         meta["json_ld"] = blocks
     return Metadata(description, language, robots, meta)
 
@@ -76,10 +77,12 @@ def json_ld(scripts: Iterable[Element], room: int) -> list[Any]:
     return blocks
 
 
-def _is_shallow(value: Any) -> bool:
+def _is_storable(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_JSON_LD_DEPTH):
-        containers = (item for item in level if isinstance(item, dict | list))
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if any(len(key) > _MAX_KEY_CHARS for item in containers if isinstance(item, dict) for key in item):
+            return False
         level = [
             inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
         ]

@@ -9,7 +9,10 @@ from crawler.rules.urls import path_of
 GZIP_MAGIC = b"\x1f\x8b"
 
 _UNKNOWN = frozenset({"", "unknown/unknown", "application/unknown", "*/*"})
-_OPAQUE = frozenset({"application/octet-stream", "binary/octet-stream"})
+_OPAQUE = frozenset(
+    {"application/octet-stream", "binary/octet-stream", "application/x-tar", "application/force-download"}
+)
+_SCRIPT = frozenset({"text/javascript", "application/javascript", "application/x-javascript"})
 _GZIP = frozenset({"application/gzip", "application/x-gzip", "application/x-gunzip", "application/gzipped"})
 _JSON = frozenset({"application/json", "text/json", "application/x-ndjson", "application/jsonl"})
 # Apache once sent these for any file that it did not know.
@@ -19,7 +22,8 @@ _APACHE_DEFAULTS = frozenset(
 _VALUE = re.compile(r'(?:[^,"]|"(?:[^"\\]|\\.)*+"?)++')
 _ESSENCE = re.compile(r"[ \t]*([\w!#$%&'*+.^`|~-]+/[\w!#$%&'*+.^`|~-]+)[ \t]*(?:;|$)", re.A)
 _PARAMETER = re.compile(r';[ \t]*([^;=]*)(?:=(?:"((?:[^"\\]|\\.)*+)"?[^;]*|([^;]*)))?')
-_MAY_BE_A_SITEMAP = re.compile(r"site_?-?map[^.]*(?:\.gz)?$|\.(?:xml|txt)\.gz$|\.(?:xml|rss|atom|rdf|json)$")
+_MAY_BE_A_SITEMAP = re.compile(r"site_?-?map[^.]*$|\.(?:xml|rss|atom|rdf|jsonl?)$")
+_COMMON_ARCHIVE = re.compile(r"\.(?:tgz|svgz|(?!xml|txt|php|aspx?)[a-z]{2,6}\.gz)$")
 _BINARY_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _BOMS = (b"\xfe\xff", b"\xff\xfe", b"\xef\xbb\xbf")
 
@@ -85,6 +89,11 @@ def is_json(media_type: str) -> bool:
     return media_type in _JSON or media_type.endswith("+json")
 
 
+def is_script(media_type: str) -> bool:
+    """Some APIs send JSON under these types."""
+    return media_type in _SCRIPT
+
+
 def says_little(media_type: str) -> bool:
     """Whether servers use the type for anything, sitemaps and feeds included."""
     return (
@@ -97,11 +106,13 @@ def worth_reading(content_type: str | None, url: str) -> bool:
     media_type = _parse_content_type((content_type or "")[:1000])[0]
     if media_type.startswith("text/") or media_type in _UNKNOWN or is_xml(media_type) or is_json(media_type):
         return True
-    if media_type not in _OPAQUE and media_type not in _GZIP:
+    if media_type not in _OPAQUE and media_type not in _GZIP and media_type not in _SCRIPT:
         return False
     path = path_of(url).partition("?")[0].lower()
-    if media_type in _GZIP:  # any name may hide a sitemap, but for the archives that are common
-        return not re.search(r"\.(?:tgz|svgz|(?!xml|txt|php|aspx?)[a-z]{2,6}\.gz)$", path)
+    if media_type in _SCRIPT:
+        return not path.endswith((".js", ".mjs"))
+    if media_type in _GZIP or path.endswith(".gz"):  # any other name may hide a sitemap
+        return not _COMMON_ARCHIVE.search(path)
     return bool(_MAY_BE_A_SITEMAP.search(path[-200:]))
 
 

@@ -104,8 +104,11 @@ def product_token(user_agent: str) -> str:
 
 def _directives(body: bytes) -> Iterator[tuple[str, str]]:
     """Each known line as (name, value), with one character for each byte."""
-    lines = _BOM.sub(b"", body[:MAX_ROBOTS_BYTES]).splitlines()
-    if len(body) >= MAX_ROBOTS_BYTES and body[MAX_ROBOTS_BYTES - 1] not in b"\r\n":
+    is_cut, body = len(body) >= MAX_ROBOTS_BYTES, body[:MAX_ROBOTS_BYTES]
+    if body.startswith((b"\xff\xfe", b"\xfe\xff")):  # against the RFC, but it is how PowerShell writes
+        body = body.decode("utf-16", "replace").encode()
+    lines = _BOM.sub(b"", body).splitlines()
+    if is_cut and not body.endswith((b"\r", b"\n")):
         lines.pop()  # half a rule would match more than the whole
     for raw in lines:
         line = raw.partition(b"#")[0].lstrip().decode("latin-1")
