@@ -60,7 +60,7 @@ def read_body(
         links, document = [], replace(document, sitemap=(), forms=())
         if response.status in REDIRECTS and response.headers.get("location"):
             cut = ErrorCode.BAD_REDIRECT
-    if tools.plugins.uses("record_page"):
+    if tools.plugins.uses("record_page") or (outcome.rendered and treatment.archive):
         outcome.source = source
     targets = [link.url for link in links] + [entry.url for entry in document.sitemap]
     outcome.verdicts = tools.plugins.judge_links(source.url, targets)

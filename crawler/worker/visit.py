@@ -48,7 +48,8 @@ def _visit(context: Context, claim: Claim) -> Steps[Outcome | Failure | Hold]:
     extractors = context.policy.extractors_for(claim.url)
     recipe = crc32(ascii(extractors).encode(), treatment.recipe ^ claim.download ^ claim.is_page << 1)
     headers = context.headers_for(claim.url) | _conditions(claim.previous, recipe)
-    plan = partial(_plan_body, context, claim, treatment)
+    errors: list[PluginError] = []
+    plan = partial(_plan_body, context, claim, treatment, errors)
     request = Request(
         claim.url,
         headers,
@@ -59,6 +60,8 @@ def _visit(context: Context, claim: Claim) -> Steps[Outcome | Failure | Hold]:
         context.send_by,
     )
     result = yield request
+    if errors:
+        raise errors[0]
     if isinstance(result, Failure):
         if result.code is ErrorCode.STORAGE:
             context.tools.keeper.note_problem(result.message)
@@ -104,9 +107,14 @@ def _is_file(claim: Claim, treatment: Treatment, media_type: str | None) -> bool
 
 
 def _plan_body(
-    context: Context, claim: Claim, treatment: Treatment, status: int, headers: Headers
+    context: Context,
+    claim: Claim,
+    treatment: Treatment,
+    errors: list[PluginError],
+    status: int,
+    headers: Headers,
 ) -> BodyPlan:
-    """May run on a thread of the engine."""
+    """May run on a thread of the engine, so a plugin's exception is left in `errors`."""
     media_type, is_success = declared_type(headers)[0], 200 <= status < 300
     if is_success and _is_file(claim, treatment, media_type or None):
         return BodyPlan.SPOOL
@@ -116,7 +124,8 @@ def _plan_body(
         if is_success and context.tools.plugins.call("reads_media_type", media_type=media_type):
             return BodyPlan.READ
     except PluginError as error:
-        log.warning("%s", error)
+        errors.append(error)
+        return BodyPlan.SKIP
     if not treatment.archive:
         return BodyPlan.SKIP
     length = headers.get("content-length") or ""
