@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from crawler.model.work import Reach, Role
-from crawler.rules.traps import Suspicion, suspect
+from crawler.rules.traps import Suspicion, archive_day, suspect
 from crawler.rules.urls import host_of, path_of
 from crawler.store.sql import batched, fit
 from crawler.store.transaction import Transaction
+from crawler.store.trap_evidence import known_urls, weigh
 
 Key = tuple[str, str, str]  # host, kind, name
 
@@ -32,21 +33,28 @@ class Candidate:
 
 def examine(tx: Transaction, candidate: Candidate) -> bool:
     """Notes any suspicion. Returns whether the candidate counts towards a quota."""
-    if candidate.may_be_trap and tx.policy.of(candidate.reach.crawl).crawl.detect_traps:
-        candidate.suspicion = suspect(candidate.url, tx.now.date())
+    candidate.may_be_trap &= bool(tx.policy.of(candidate.reach.crawl).crawl.detect_traps)
+    if candidate.may_be_trap:
+        candidate.suspicion = suspect(candidate.url, tx.now.date()) or archive_day(candidate.url)
     return bool(_limits(tx, candidate))
 
 
 def admit(tx: Transaction, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Of new URLs, the ones that get a row. Those in a trap get one too, with their verdict."""
+    restarts = weigh(tx, [candidate for candidate in candidates if candidate.may_be_trap])
     limits = [_limits(tx, candidate) for candidate in candidates]
     keys = sorted({key for each in limits for key in each})
     if not keys:
         return list(candidates)
-    used = _lock_counts(tx, keys)
+    used = _lock_counts(tx, keys) | {(host, "trap", pattern): 0 for host, pattern in restarts}
     verdicts = _read_verdicts(tx, [key for key in keys if key[1] == "trap"])
+    # Whoever held the counts may have inserted the same URLs, which must not be counted twice.
+    known = known_urls(tx, [candidate.url for candidate, own in zip(candidates, limits, strict=True) if own])
     admitted, new_traps = [], {}
     for candidate, own in zip(candidates, limits, strict=True):
+        if candidate.url in known:
+            admitted.append(candidate)
+            continue
         spent = [key for key, limit in own.items() if used[key] >= limit and not verdicts.get(key)]
         if any(kind != "trap" for _, kind, _ in spent):
             continue

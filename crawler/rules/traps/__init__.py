@@ -5,16 +5,19 @@ fetching. Whatever a rule does not understand stays in the pattern as it is, whi
 catalogue in families of their own.
 """
 
+import re
 from datetime import date
 
-from crawler.rules.traps.calendars import calendar
+from crawler.rules.traps.calendars import calendar, day_of_archive
 from crawler.rules.traps.facets import facets
 from crawler.rules.traps.growth import growth
 from crawler.rules.traps.sessions import session
 from crawler.rules.traps.shape import Shape, Suspicion
 from crawler.rules.urls import path_of
 
-__all__ = ["Suspicion", "suspect"]
+__all__ = ["Suspicion", "archive_day", "suspect"]
+
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 def suspect(url: str, today: date) -> Suspicion | None:
@@ -26,3 +29,9 @@ def suspect(url: str, today: date) -> Suspicion | None:
     by_token = session(shape)
     by_date = calendar(shape, today)
     return facets(shape) or by_date or by_token
+
+
+def archive_day(url: str, any_grain: bool = False) -> Suspicion | None:
+    """The weaker suspicion against the page of a past day, which `suspect` takes for part of an archive."""
+    target = path_of(url)
+    return day_of_archive(Shape.of(target), any_grain) if _YEAR.search(target) else None

@@ -10,6 +10,7 @@ from crawler.rules.traps.shape import IDENTIFIER, THING, Shape, Suspicion
 ALLOWANCES = {"year": (30, 10), "month": (120, 24), "day": (200, 100), "offset": (100, 100)}
 # An archive's index pages are the way to its articles: back to these years, they are not suspects.
 ARCHIVES_BEGIN = {"year": 1900, "month": 1995, "day": 1995}
+EMPTY_DAYS = 400  # in a row, after which an archive is taken for a calendar
 
 _CALENDAR = r"[ck]alend[a-z]*|i?cal|agenda|schedule|planner|diary|timetable|availability|termine"
 _UNIT = r"day|week|month|year|jahr|monat|woche|mois|annee"
@@ -48,6 +49,7 @@ _NUMBER = re.compile(r"[-+ ]?\d{1,13}")
 _NUMBER_IN_PATH = re.compile(
     rf"(?<![a-z])({_CALENDAR}|{_UNIT}|date|offset)[/=_-](-?\d{{1,13}})(?=/|$|\.[a-z])"
 )
+_ENDS_IN_DATE = re.compile(r"\{date\}/?(?:index)?(?:\.\w+)?$")
 _COMPACT_IN_PATH = re.compile(r"(?<=/)(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?=/|$)")
 
 
@@ -80,6 +82,20 @@ def calendar(shape: Shape, today: date) -> Suspicion | None:
     direction = "ahead" if ahead else "back"
     reason = f"A calendar goes ever further {direction}"
     return Suspicion("calendar", shape.pattern(f" ({direction})"), ALLOWANCES[grain][ahead], reason)
+
+
+def day_of_archive(shape: Shape, any_grain: bool) -> Suspicion | None:
+    """For a date that `calendar` lets pass. It counts only for a link from another day of the same family."""
+    dates: list[_Date] = []
+    hidden = Shape(
+        _hide_in_path(shape.path.lower(), False, dates), _hide_in_query(shape.parameters, False, dates)
+    )
+    if not dates or not _ENDS_IN_DATE.search(hidden.path if "{date}" in hidden.path else "{date}"):
+        return None
+    if not any_grain and _combine(dates).grain != "day":
+        return None
+    reason = "A calendar goes back through ever more empty days"
+    return Suspicion("calendar", hidden.pattern(" (empty)"), EMPTY_DAYS, reason, needs_source=True)
 
 
 def _combine(dates: list[_Date]) -> _Date:

@@ -1,10 +1,12 @@
 """Tokens that make one page look new on every visit, and that `without_session` does not know."""
 
 import re
+from zlib import crc32
 
-from crawler.rules.traps.shape import IDENTIFIER, PAGING, THING, Shape, Suspicion
+from crawler.rules.traps.shape import IDENTIFIER, MAX_PATTERN_CHARS, PAGING, THING, Shape, Suspicion
 
 SPELLINGS_OF_A_PAGE = 10
+NEIGHBOURS_OF_A_THING = 25
 NUMBERED_SESSIONS = 200  # `?session=12` may as well be a talk at a conference
 
 _NONCE = re.compile(r"_|rand(?:om)?|rnd|cb|cache_?bust(?:er)?|nocache|.*(?:nonce|csrf|xsrf).*")
@@ -26,11 +28,13 @@ _PART_OF_A_THING = re.compile(rf"/(?:{THING}|view|index)s?\b", re.I)
 
 def session(shape: Shape) -> Suspicion | None:
     """Hide the tokens. The rest stays in the pattern, so each real page has an allowance of its own."""
-    allowances = []
+    allowances, doubtful = [], []
     for index, (name, value) in enumerate(shape.parameters):
         if allowance := _allowance(name, value, shape.path):
             shape.parameters[index] = (name, "{token}")
             allowances.append(allowance)
+            if not (_NONCE.fullmatch(name) or _SESSION.fullmatch(name) or _TOKEN.fullmatch(name)):
+                doubtful.append((name, value))
     found = _TOKEN_IN_PATH.search(shape.path)
     if found and _RANDOM.fullmatch(found[2]):
         before, after = shape.path[: found.start(2)], shape.path[found.end() :]
@@ -39,7 +43,26 @@ def session(shape: Shape) -> Suspicion | None:
             allowances.append(SPELLINGS_OF_A_PAGE)
     if not allowances:
         return None
-    return Suspicion("session", shape.pattern(), max(allowances), "The same URL comes with ever new tokens")
+    reason, is_doubtful = "The same URL comes with ever new tokens", len(doubtful) == len(allowances)
+    return Suspicion("session", shape.pattern(), max(allowances), reason, is_doubtful, tuple(doubtful))
+
+
+def token_or_id(link: Suspicion, source: Suspicion | None, *content: object) -> Suspicion | None:
+    """Judges a random value under an unknown name by the page that links to it.
+
+    Tokens go on for ever only where a page with one hands out another. Ids differ from tokens in that their
+    pages differ, so there each different `content` gets an allowance of its own.
+    """
+    if not source or not source.tokens or set(link.tokens) <= set(source.tokens):
+        return None
+    if link.pattern != source.pattern and dict(link.tokens).keys() & dict(source.tokens).keys():
+        return link  # one name all over the site
+    text = ascii(content)
+    for _, value in source.tokens:
+        text = text.replace(value, "")
+    note = f" from {crc32(text.encode()):08x}"
+    pattern = link.pattern[len(note) - MAX_PATTERN_CHARS :] + note
+    return link._replace(pattern=pattern, allowance=NEIGHBOURS_OF_A_THING)
 
 
 def _allowance(name: str, value: str, path: str) -> int:

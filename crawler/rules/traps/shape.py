@@ -30,6 +30,8 @@ class Suspicion(NamedTuple):
     pattern: str  # the family, within one host: at most 255 ASCII characters
     allowance: int  # how many of the family are fetched before the rest are skipped
     reason: str
+    needs_source: bool = False  # it holds only for links from some pages: see `store.trap_evidence`
+    tokens: tuple[tuple[str, str], ...] = ()  # parameters that may as well be ids
 
 
 @dataclass(slots=True)
