@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import signal
 import socket
 import time
@@ -44,9 +43,9 @@ _TOKEN = re.compile(r"[!-~]{16,}")
 @database_options
 def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, target: Target) -> None:
     """Serve the dashboard and archived pages until interrupted. Nothing here changes the crawl."""
-    from crawler.web.access import Access
+    from crawler.web.access import access_for
     from crawler.web.app import create_app
-    from crawler.web.server import is_loopback, listen, origin, serving
+    from crawler.web.server import listen, origin, serving
     from crawler.web.sources import Sources
 
     token = os.environ.get("CRAWLER_TOKEN") or None
@@ -56,14 +55,10 @@ def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, tar
         raise click.UsageError("--allow-host takes a name without scheme or port, such as crawl.example.com.")
     with suppress(KeyboardInterrupt), closing(listen(host, port)) as listener:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        access = access_for(listener.getsockname()[0], token, names, (host, socket.gethostname()))
         link = f"{origin(listener)}/"
-        if not token and (names or not is_loopback(listener)):
-            token = secrets.token_urlsafe(24)
-            link += f"?token={token}"
-        elif token:
-            link += " (the token is CRAWLER_TOKEN)"
-        own_names = () if is_loopback(listener) else (host, socket.gethostname())
-        access = Access(token, frozenset(name.lower().removesuffix(".") for name in (*names, *own_names)))
+        if access.token:
+            link += " (the token is CRAWLER_TOKEN)" if token else f"?token={access.token}"
         with connected(target) as database:
             sources = Sources(database.address)
             app = create_app(sources, storage or str(target.data_dir / "storage"), access)

@@ -2,9 +2,11 @@
 
 import re
 import time
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from crawler.model.errors import InvalidUrl
@@ -15,6 +17,7 @@ from crawler.store.dashboard_totals import IS_NOT_RESPELLED
 from crawler.store.sql import Sql, fill
 
 _IDS_PER_STATEMENT = 25_000
+_SESSIONS = 4  # a statement uses one core of the server
 _COLUMNS = "u.id, u.url, u.title, u.state, u.http_status, u.error_code, u.error, u.depth, u.fetched_at"
 _ORIGIN = re.compile(r"https?://[^/?#\s]+/", re.IGNORECASE)
 
@@ -37,26 +40,42 @@ class Found:
 
 
 def search_urls(
-    sql: Sql, search: Search, after: int, limit: int, seconds: float, step: int = _IDS_PER_STATEMENT
+    connect: Callable[[], AbstractContextManager[Sql]],
+    search: Search,
+    after: int,
+    limit: int,
+    seconds: float,
+    step: int = _IDS_PER_STATEMENT,
 ) -> Found:
     """In order of id. Fewer rows than `limit` with a place to go on mean that the time ran out."""
     deadline = time.monotonic() + seconds
-    first, last = sql.rows("SELECT MIN(id), MAX(id) FROM url")[0]
     conditions, host = _conditions(search)
     source = "url u FORCE INDEX (PRIMARY) WHERE"
     if host:
         source = fill("url u FORCE INDEX (url_by_host) WHERE u.host = {host} AND", host=host)
-    rows: list[Any] = []
-    while starts := sql.column(f"SELECT u.id FROM {source} u.id > {after} ORDER BY u.id LIMIT 1"):
-        after = starts[0] + step - 1
-        rows += sql.rows(
-            f"SELECT {_COLUMNS} FROM {source} u.id BETWEEN {starts[0]} AND {after} AND {conditions} "
-            f"ORDER BY u.id LIMIT {limit + 1 - len(rows)}"
+
+    def read(sql: Sql, start: int) -> Sequence[Any]:
+        return sql.rows(
+            f"SELECT {_COLUMNS} FROM {source} u.id BETWEEN {start} AND {start + step - 1} AND {conditions} "
+            f"ORDER BY u.id LIMIT {limit + 1}"
         )
-        if len(rows) > limit:
-            return Found(rows[:limit], rows[limit - 1].id)
-        if time.monotonic() > deadline and after < (last or 0):
-            return Found(rows, after, (after - first) / (last - first))
+
+    rows: list[Any] = []
+    with ExitStack() as stack, ThreadPoolExecutor(_SESSIONS) as pool:
+        sessions = [sql := stack.enter_context(connect())]
+        first, last = sql.rows("SELECT MIN(id), MAX(id) FROM url")[0]
+        while ids := sql.column(f"SELECT u.id FROM {source} u.id > {after} ORDER BY u.id LIMIT 1"):
+            starts = range(ids[0], ids[0] + step * len(sessions), step)
+            rows += chain.from_iterable(pool.map(read, sessions, starts))
+            after = starts.stop - 1
+            if len(rows) > limit:
+                return Found(rows[:limit], rows[limit - 1].id)
+            if after >= (last or 0):
+                break
+            if time.monotonic() > deadline:
+                return Found(rows, after, max(after - first, 0) / max(last - first, 1))
+            if len(sessions) < _SESSIONS:
+                sessions.append(stack.enter_context(connect()))
     return Found(rows)
 
 
@@ -78,7 +97,7 @@ def _conditions(search: Search) -> tuple[str, str]:
     elif search.text:
         parts.append(
             fill(
-                "(LOWER(u.url) LIKE LOWER({part}) OR u.title LIKE {part})",
+                "(u.url COLLATE utf8mb4_unicode_520_ci LIKE {part} OR u.title LIKE {part})",
                 part=f"%{like_literally(search.text)}%",
             )
         )

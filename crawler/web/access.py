@@ -6,7 +6,8 @@ replay therefore lives under `/~KEY/web/…`. The page can read that key, which 
 
 import hmac
 import ipaddress
-from collections.abc import Iterable
+import secrets
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -38,6 +39,15 @@ class Access:
     @property
     def replay_prefix(self) -> str:
         return f"/~{self.derived('replay')}"
+
+
+def access_for(address: str, token: str | None, names: Sequence[str], own_names: Sequence[str]) -> Access:
+    """For a server that listens on `address`. Whenever other machines may reach it, there is a token."""
+    if not ipaddress.ip_address(address).is_loopback:
+        names = [*names, *own_names, address]
+    if names and not token:
+        token = secrets.token_urlsafe(24)
+    return Access(token, frozenset(name.lower().removesuffix(".") for name in names))
 
 
 def guard(app: Flask, access: Access) -> None:

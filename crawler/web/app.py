@@ -12,6 +12,7 @@ from crawler.web.access import Access, guard
 from crawler.web.display import FILTERS
 from crawler.web.pages import fleet, overview, reports, urls
 from crawler.web.parameters import link
+from crawler.web.replay import replay_blueprint
 from crawler.web.sources import Sources
 
 _OWN_PAGE_HEADERS = {
@@ -37,18 +38,10 @@ def create_app(sources: Sources, storage: str, access: Access) -> Flask:
     guard(app, access)
     for module in (overview, urls, fleet, reports):
         app.register_blueprint(module.pages)
-    _add_replay(app, sources.engine, storage)
+    app.register_blueprint(replay_blueprint(sources.engine, storage))
     app.after_request(_add_headers)
     _explain_errors(app, sources.address)
     return app
-
-
-def _add_replay(app, engine, storage):  # type: ignore[no-untyped-def]
-    try:
-        from crawler.web.replay import replay_blueprint  # type: ignore
-    except ImportError:
-        return
-    app.register_blueprint(replay_blueprint(engine, storage))
 
 
 def _add_headers(response: Response) -> Response:

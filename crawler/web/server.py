@@ -1,7 +1,6 @@
 """Listening sockets, and waitress on them."""
 
 import errno
-import ipaddress
 import logging
 import os
 import socket
@@ -34,10 +33,6 @@ def listen(host: str, port: int) -> socket.socket:
         raise CrawlerError(
             f"Cannot listen on port {port} of {host}: {os.strerror(error.errno or 0)}."
         ) from None
-
-
-def is_loopback(listener: socket.socket) -> bool:
-    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
 def origin(listener: socket.socket) -> str:

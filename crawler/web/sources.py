@@ -24,8 +24,15 @@ from crawler.web.snapshots import Snapshots
 
 T = TypeVar("T")
 
-# Reports with a row for each host, crawl or error. They read everything, so they are worked out ahead.
-SUMMARIES = ("crawl_progress", "error_summary", "host_summary", "host_wait")
+# Reports that are about all hosts at once. In a large database they are worked out before anyone asks.
+PREPARED = (
+    "broken_link",
+    "host_wait",
+    "error_summary",
+    "crawl_progress",
+    "host_summary",
+    "duplicate_content",
+)
 LARGE = 50_000  # URLs, beyond which a report on all of them is too slow to open with
 QUEUE_INTERVAL = 2
 
@@ -85,7 +92,7 @@ class Sources:
                 if not has_more_urls_than(sql, LARGE):
                     return
             self._count.get(None)
-            for name in SUMMARIES:
+            for name in PREPARED:
                 if not self._closed.is_set():
                     self.snapshots.prepare(reports()[name].query({}))
 

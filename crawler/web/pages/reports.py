@@ -13,7 +13,7 @@ from crawler.store.dashboard_totals import has_more_urls_than
 from crawler.store.query import Rows
 from crawler.store.sql import Sql
 from crawler.web.parameters import number, text
-from crawler.web.sources import LARGE, SUMMARIES, sources
+from crawler.web.sources import LARGE, PREPARED, sources
 
 pages = Blueprint("reports", __name__)
 
@@ -21,6 +21,12 @@ ROWS = 50
 WAIT_SECONDS = 0.75
 _WAIT_SECONDS_WITH_OLD_ROWS = 0.3
 _FILTERS = ("host", "crawl", "issue", "kind", "name")
+_SAID_BY = {
+    "url": ("id", "url_id", "host"),
+    "src_url": ("src_id", "host"),
+    "dst_url": ("dst_id", "dst_host"),
+    "duplicate_of": ("duplicate_of_id",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +51,7 @@ def show(name: str) -> str:
     page = number("page", 1, least=1)
     with sources().sql() as sql:
         choice = _choice(sql, name)
-        may_narrow = "host" in choice.filters and "host" not in request.args and name not in SUMMARIES
+        may_narrow = "host" in choice.filters and "host" not in request.args and name not in PREPARED
         if is_narrowed := may_narrow and name != "trap" and has_more_urls_than(sql, LARGE):
             choice.filters["host"] = first_host(sql, choice.filters.get("crawl", ""))
         names = read_names(sql, 200)
@@ -61,6 +67,7 @@ def show(name: str) -> str:
         "report.html",
         choice=choice,
         names=names,
+        shown_columns=_shown_columns(choice.columns, has_one_crawl=len(names["crawl"]) == 1),
         is_narrowed=is_narrowed,
         snapshot=snapshot,
         is_running=is_running,
@@ -70,6 +77,14 @@ def show(name: str) -> str:
         page=page,
         skipped=(page - 1) * ROWS,
     )
+
+
+def _shown_columns(columns: list[str], has_one_crawl: bool) -> list[tuple[int, str]]:
+    """With their places. The CSV also has those that only repeat what a URL beside them says."""
+    hidden = {"crawl"} if has_one_crawl and "host" in columns else set()
+    for name in columns:
+        hidden.update(_SAID_BY.get(name, ()))
+    return [(place, name) for place, name in enumerate(columns) if name not in hidden]
 
 
 @pages.get("/reports/<name>.csv")

@@ -15,7 +15,7 @@ pages = Blueprint("urls", __name__)
 STATES = ("queued", "done", "failed", "skipped")
 ROWS = 50
 PART_ROWS = 20
-SEARCH_SECONDS = 0.5
+SEARCH_SECONDS = 0.8
 
 
 @pages.get("/urls")
@@ -27,10 +27,11 @@ def search() -> str:
     limit = min(
         number("rows", ROWS, least=1), ROWS
     )  # a search that goes on asks only for what the page lacks
-    with sources().sql() as sql:
-        is_plain = wanted == Search(wanted.text) and wanted.text and not after
-        exact = find_url(sql, wanted.text) if is_plain else None
-        found = search_urls(sql, wanted, after, limit, SEARCH_SECONDS)
+    exact = None
+    if wanted.text and wanted == Search(wanted.text) and not after:
+        with sources().sql() as sql:
+            exact = find_url(sql, wanted.text)
+    found = search_urls(sources().sql, wanted, after, limit, SEARCH_SECONDS)
     return render_template(
         "urls.html",
         search=wanted.text,

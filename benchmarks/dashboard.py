@@ -1,0 +1,148 @@
+"""How long each page of the dashboard takes on a made-up crawl, over HTTP from a real `crawler serve`.
+
+`first` is the first request for a page, and `slowest` the slowest of all requests. A page that says it is
+still at work is asked again as a browser would, and `whole` is the time until it has its rows. `CPU` is what
+the database and the dashboard spent until then, which says more than the clock does on a busy machine.
+"""
+
+import re
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import lxml.html
+import requests
+
+from benchmarks.harness import report
+from benchmarks.harness.database import running_server
+from benchmarks.harness.processes import CRAWLER, Running
+from benchmarks.synthetic import fill, host_name
+from crawler.store.connection import connect
+from crawler.store.dashboard_reports import reports
+from crawler.web.sources import PREPARED
+
+LIMIT = 1.0
+
+
+@dataclass
+class Visit:
+    answers: list[float]  # seconds
+    whole: float
+    rows: int
+    was_at_work: bool
+
+
+def visit(session, url):
+    origin, started, answers, rows = re.match(r"http://[^/]+", url)[0], time.perf_counter(), [], 0
+    while True:
+        before = time.perf_counter()
+        response = session.get(url, timeout=600)
+        answers.append(time.perf_counter() - before)
+        response.raise_for_status()
+        tree = lxml.html.fromstring(response.text)
+        rows += len(tree.cssselect("tbody tr, .catalogue a"))
+        if further := tree.cssselect("[data-continue]"):
+            url = origin + further[0].get("href")
+        elif tree.cssselect("#pending") and not tree.cssselect("#rows"):
+            time.sleep(0.4)
+        else:
+            return Visit(answers, time.perf_counter() - started, rows, len(answers) > 1)
+
+
+def pages(database):
+    last = database.value("SELECT MAX(id) FROM url")
+    late_url, late_title = database.rows(
+        "SELECT url, title FROM url WHERE title LIKE 'An article%' ORDER BY id DESC LIMIT 1"
+    )[0]
+    return {
+        "Overview": "/",
+        "Overview, 24 hours": "/?span=24h",
+        "Hosts": "/hosts",
+        "Errors": "/errors",
+        "Nodes": "/nodes",
+        "URLs": "/urls",
+        "URLs, last page": f"/urls?after={last - 50}",
+        "URLs that failed": "/urls?state=failed",
+        "URLs of a host with status 404": f"/urls?host={host_name(1)}&status=404",
+        "Search, a URL": f"/urls?q={quote(late_url)}",
+        "Search, a common word": "/urls?q=shared",
+        "Search, one title": f"/urls?q={quote(late_title)}",
+        "Search, no match": "/urls?q=zebra",
+        "A URL with many links in": "/urls/1",
+        "Reports": "/reports",
+        **{f"Report `{name}`": f"/reports/{name}" for name in reports()},
+    }
+
+
+def wait_until_prepared(database):
+    """Until the dashboard has run no statement for a second. Returns how long it was busy."""
+    busy = "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info IS NOT NULL"
+    started = last_busy = time.perf_counter()
+    while time.perf_counter() - last_busy < 1.5:
+        if database.value(busy) > 1:
+            last_busy = time.perf_counter()
+        time.sleep(0.2)
+    return last_busy - started
+
+
+def measure(server, database, options):
+    served = Running([CRAWLER, "serve", "--port", "0"], env={"CRAWLER_DB": database.address.url})
+    with served, requests.Session() as session:
+        session.trust_env = False
+        origin = served.wait_until(lambda: re.search(r"(http://\S+)/\n", served.output), "crawler serve")[1]
+        at_start = visit(session, origin + "/").whole
+        preparing = wait_until_prepared(database)
+        rows, late = [], []
+        for name, path in pages(database).items():
+            if not re.search(options.only, name):
+                continue
+            cpu = server.cpu_seconds() + served.cpu_so_far()
+            visits = [visit(session, origin + path)]
+            cpu = server.cpu_seconds() + served.cpu_so_far() - cpu
+            visits += [visit(session, origin + path) for _ in range(options.runs - 1)]
+            slowest = max(seconds for each in visits for seconds in each.answers)
+            whole = max(each.whole for each in visits)
+            figures = (visits[0].answers[0], slowest, whole, cpu)
+            rows.append([name, visits[0].rows, *(f"{1000 * seconds:,.0f}" for seconds in figures)])
+            report.note(" ".join(map(str, rows[-1])))
+            late += [name] if whole >= LIMIT or any(each.was_at_work for each in visits) else []
+    return rows, late, at_start, preparing
+
+
+def main():
+    parser = report.new_parser(__doc__)
+    parser.add_argument("--pages", type=report.positive, default=1_000_000)
+    parser.add_argument("--links", type=report.positive, default=4_000_000)
+    parser.add_argument("--hosts", type=report.positive, default=100)
+    parser.add_argument(
+        "--data-dir", type=Path, help="keep the database here, and use it again if it is filled"
+    )
+    parser.add_argument("--only", default="", help="a regular expression for the names of pages")
+    options = parser.parse_args()
+    with (
+        running_server(options.data_dir) as server,
+        closing(server.open(server.address.database)) as database,
+    ):
+        if not database.value("SELECT MAX(id) FROM url"):
+            report.note("Filling the database.")
+            with connect(database.address) as connection:
+                fill(connection, options.pages, options.links, options.hosts)
+        urls, hosts = (database.value(f"SELECT COUNT(*) FROM {table}") for table in ("url", "host"))
+        rows, late, at_start, preparing = measure(server, database, options)
+    text = (
+        report.table(["Page", "Rows", "First, ms", "Slowest, ms", "Whole, ms", "CPU, ms"], rows)
+        + f"\n\n{urls:,} URLs on {hosts:,} hosts. The overview took {1000 * at_start:,.0f} ms right after the "
+        f"start, and working out {len(PREPARED)} reports ahead took {preparing:.0f} s.\n"
+        + (
+            f"Not whole within a second: {'; '.join(late)}."
+            if late
+            else "Every page was whole within a second."
+        )
+    )
+    report.publish("dashboard", text, options.write, [server.version])
+
+
+if __name__ == "__main__":
+    main()
