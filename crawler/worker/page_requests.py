@@ -1,12 +1,14 @@
-"""What the requests of a rendered page carry: the crawl's cookies and the user's secrets, origin by origin."""
+"""What the requests of a rendered page carry: the crawl's cookies and the user's secrets."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from crawler.fetch.cookies import Jar
 from crawler.fetch.decoding import ACCEPT_ENCODING
-from crawler.model.http import Exchange
+from crawler.model.http import Exchange, Headers, Response
 from crawler.model.work import Claim
-from crawler.rules.urls import domain_of, host_of, is_logout, resolve
+from crawler.rules.retry import redirect_target
+from crawler.rules.urls import domain_of, host_of, is_logout, origin_of, resolve
 
 if TYPE_CHECKING:
     from crawler.worker.steps import Context
@@ -42,7 +44,7 @@ class PageRequests:
         context.tools.plugins.call("alter_request", url=url, headers=headers)
         return headers
 
-    def receive(self, exchange: Exchange, sent_at: float | None) -> None:
+    def receive(self, exchange: Exchange, sent_at: float | None) -> Response:
         request, response = exchange
         if jar := self._jar_for(request.url, request.headers):
             jar.accept(request.url, response.headers)
@@ -51,6 +53,12 @@ class PageRequests:
         if sent_at and host_of(request.url) == host_of(self._claim.url):
             report = self._context.report  # the host's next turn counts its delay from here
             report.last_sent_at = max(sent_at, report.last_sent_at or sent_at)
+        target = redirect_target(response)
+        if not (self._credentials and target) or origin_of(target) == origin_of(request.url):
+            return response
+        fields = [field for field in response.headers.fields if field[0].lower() != "location"]
+        location = self._credentials.redact(target.encode()).decode()
+        return replace(response, headers=Headers([*fields, ("Location", location)]))
 
     def _jar_for(self, url: str, headers: dict[str, str]) -> Jar | None:
         """None leaves the request to the browser's own cookies, which end with the page."""

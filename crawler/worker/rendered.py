@@ -7,7 +7,7 @@ from crawler.fetch.browser.job import Rendering
 from crawler.fetch.credentials import Credentials
 from crawler.model.document import ASSET_KINDS, Document, LinkKind, Source
 from crawler.model.errors import ErrorCode
-from crawler.model.http import Headers
+from crawler.model.http import Exchange, Headers
 from crawler.parse.charset import html_encoding
 from crawler.parse.headers import allows_following
 from crawler.parse.json import add_json_links
@@ -62,6 +62,15 @@ def with_all_links(
         for match in _PATH_IN_JSON.finditer(data):
             links.add(match[1].replace(b"\\/", b"/").decode(errors="replace"), LinkKind.JSON)
     return replace(document, links=links.all(), cut=document.cut or links.cut)
+
+
+def exchanges_to_keep(rendering: Rendering, credentials: Credentials) -> list[Exchange]:
+    """A script may put a secret in a URL. The archive sees to headers and bodies."""
+    return [
+        Exchange(replace(request, url=url), replace(response, url=url))
+        for request, response in rendering.exchanges
+        for url in [_redacted(request.url, credentials)]
+    ]
 
 
 def cut_to(source: Source, max_bytes: int) -> tuple[Source, ErrorCode | None]:

@@ -79,7 +79,7 @@ class Renderer:
             return failure
         context.report.renders_paid += has_paid
         context.report.renders_wasted += not has_paid
-        outcome.rendered, outcome.exchanges = True, result.exchanges
+        outcome.rendered, outcome.exchanges = True, rendered.exchanges_to_keep(result, self._credentials)
         return seen, replace(page, cut=cut or page.cut)
 
     def _job(self, context: "Context", outcome: Outcome, exchange: Exchange, source: Source) -> Job:
@@ -132,6 +132,9 @@ class Renderer:
             if pause := retry_after(overload.headers, datetime.now(UTC), settings):
                 context.report.retry_after = max(pause, context.report.retry_after or 0)
             url, reason, may_pass = overload.url, f"The server answered {overload.status}.", True
+        elif result.is_unfinished:
+            url, may_pass = "all that it needs", True
+            reason = f"It took more than {settings.timeout:g} s. Raise setting.timeout."
         elif is_empty and result.setbacks:
             url, reason, may_pass = max(result.setbacks, key=lambda setback: setback.may_pass)
         else:

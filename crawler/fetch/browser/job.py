@@ -24,7 +24,8 @@ class Visitor(Protocol):
     def headers_for(self, url: str, own: dict[str, str], method: str) -> dict[str, str] | None:
         """What to send in place of the browser's `own` headers. None refuses the request."""
 
-    def receive(self, exchange: Exchange, sent_at: float | None) -> None: ...
+    def receive(self, exchange: Exchange, sent_at: float | None) -> Response:
+        """Takes the cookies, and returns what the browser may see."""
 
 
 class Mailbox:
@@ -89,4 +90,5 @@ class Rendering:
     data: list[bytes] = field(default_factory=list)  # what its scripts loaded, if it may be JSON
     exchanges: list[Exchange] = field(default_factory=list)
     setbacks: list[Setback] = field(default_factory=list)
+    is_unfinished: bool = False  # it was still loading when its time ran out
     overload: Response | None = None  # a 429 or 503 of the page's own host

@@ -19,7 +19,7 @@ from crawler.rules.urls import host_of, origin_of
 
 MAX_REQUESTS = 1000
 MAX_PAGE_BYTES = 64 * 2**20
-LONG_POLL_SECONDS = 5.0  # a request that takes longer is probably meant to stay open
+_LONG_POLL_SECONDS = 5.0  # a request that takes longer is probably meant to stay open
 _AT_ONCE_ELSEWHERE = 4
 _ARCHIVED_HEADERS = frozenset({"user-agent", "accept", "accept-encoding", "accept-language"})
 
@@ -112,9 +112,8 @@ class Loader:
                 return flight.result
             if flight.result.status in (429, 503) and host == host_of(job.url):
                 self._rendering.overload = flight.result
-        exchange = Exchange(request, flight.result)
-        await asyncio.wrap_future(job.mailbox.call(job.visitor.receive, exchange, flight.sent_at))
-        return exchange
+        received = job.mailbox.call(job.visitor.receive, Exchange(request, flight.result), flight.sent_at)
+        return Exchange(request, await asyncio.wrap_future(received))
 
     @asynccontextmanager
     async def _slot(self, host: str) -> AsyncIterator[None]:
@@ -122,7 +121,7 @@ class Loader:
         with ExitStack() as held:
             await self._slots[host].acquire()
             held.callback(self._slots[host].release)
-            held.callback(asyncio.get_running_loop().call_later(LONG_POLL_SECONDS, held.close).cancel)
+            held.callback(asyncio.get_running_loop().call_later(_LONG_POLL_SECONDS, held.close).cancel)
             yield
 
     async def _robots_of(self, origin: str) -> Robots | Failure:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from crawler.fetch.bodies import BodyStore
 from crawler.fetch.dns import Resolver
-from crawler.fetch.engines import open_fetcher
+from crawler.fetch.engines import ca_file_of, open_fetcher
 from crawler.fetch.requests_connection import BlockingTransfer, dial, proxy_headers
 from crawler.fetch.routing import Router, connect_allowance
 from crawler.fetch.transfer import Clock
@@ -76,7 +76,7 @@ class Network:
 
     @cached_property
     def tls(self) -> ssl.SSLContext:
-        context = ssl.create_default_context(cafile=self._options.network.ca_bundle)
+        context = ssl.create_default_context(cafile=ca_file_of(self._options.network))
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         return context
 

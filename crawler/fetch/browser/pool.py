@@ -27,8 +27,9 @@ _SECONDS_TO_STOP = 5.0
 
 @dataclass(slots=True, eq=False)
 class _Seat:
-    network: Network
-    driver: Playwright | None = None  # a Node.js process, which closes its browser when the worker dies
+    network: Network | None = None
+    # A Node.js process, which closes its browser when the worker dies.
+    driver: asyncio.Task[Playwright] | None = None
     chromium: Chromium | None = None
 
 
@@ -75,7 +76,7 @@ class Pool:
 
     async def _serve(self) -> None:
         """Works until no page has come for a while."""
-        seat = _Seat(Network(self._options, self._resolver))
+        seat = _Seat()
         try:
             while True:
                 try:
@@ -91,10 +92,14 @@ class Pool:
                     await self._vacate(seat)
         finally:
             self._seats = [task for task in self._seats if task is not asyncio.current_task()]
-            seat.network.close()
+            if seat.network:
+                seat.network.close()
             await self._vacate(seat)
 
     async def _carry_out(self, seat: _Seat, job: Job, result: Future[Rendering | Failure]) -> None:
+        if result.cancelled():
+            self._unfinished -= 1
+            return
         task = asyncio.create_task(self._render(seat, job))
         result.add_done_callback(
             lambda _: result.cancelled() and not task.done() and self._loop.call_soon_threadsafe(task.cancel)
@@ -116,6 +121,7 @@ class Pool:
             await self._vacate(seat, at_once=True)
 
     async def _render(self, seat: _Seat, job: Job) -> Rendering:
+        seat.network = seat.network or Network(self._options, self._resolver)
         while True:
             is_used = seat.chromium is not None
             tab = Tab(seat.chromium or await self._launch(seat), seat.network, self._cache, job)
@@ -129,8 +135,9 @@ class Pool:
     async def _launch(self, seat: _Seat) -> Chromium:
         try:
             async with asyncio.timeout(_SECONDS_TO_START):
-                seat.driver = await async_playwright().start()
-                seat.chromium = await Chromium.launch(seat.driver, self._installation)
+                seat.driver = asyncio.create_task(async_playwright().start())
+                driver = await asyncio.shield(seat.driver)  # one that is half started cannot be stopped
+                seat.chromium = await Chromium.launch(driver, self._installation)
         except NoBrowser:
             raise
         except Exception as error:
@@ -145,7 +152,8 @@ class Pool:
             seat.chromium = None
         if seat.driver:
             with suppress(Exception):
-                await asyncio.wait_for(seat.driver.stop(), _SECONDS_TO_STOP)
+                async with asyncio.timeout(_SECONDS_TO_STOP):
+                    await (await asyncio.shield(seat.driver)).stop()
             seat.driver = None
 
 

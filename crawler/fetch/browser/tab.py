@@ -109,7 +109,7 @@ class Tab:
     async def _run(self, page: Page) -> None:
         rendering = self._rendering
         await page.goto(self._job.url, wait_until="commit", timeout=0)
-        await self._settle()
+        rendering.is_unfinished = not await self._settle() and self._traffic.is_waiting
         for _ in range(MAX_SCROLLS):
             if time.monotonic() > self._deadline or not await self._beside("scrollDown()"):
                 break
@@ -119,22 +119,25 @@ class Tab:
             raise Broken("The page replaced its own document. Crawl it without render.")
         rendering.html, rendering.location, rendering.passed_links = result
 
-    async def _settle(self) -> None:
-        """Until nothing is loading, no short timer is set and the DOM has stopped changing."""
-        traffic, quiet = self._traffic, 0
+    async def _settle(self) -> bool:
+        """Until nothing is loading, no short timer is set and the DOM is at rest. False if time ran out."""
+        traffic, quiet, calm_by = self._traffic, 0, time.monotonic() + 3 * _RESTLESS_SECONDS
         progress, progress_at, changes = traffic.progress, time.monotonic(), None
         while (now := time.monotonic()) < self._deadline:
             await asyncio.sleep(_POLL_SECONDS)
             earlier = changes
             changes, is_blank, is_parsing, timers = await self._beside("state()") or (0, True, False, 0)
-            is_restless = (changes != earlier or timers) and now < progress_at + _RESTLESS_SECONDS
-            is_loading = (traffic.is_waiting or is_parsing) and (is_blank or not traffic.is_stalled)
+            is_restless = (changes != earlier or timers) and now < min(
+                progress_at + _RESTLESS_SECONDS, calm_by
+            )
+            is_loading = (traffic.is_waiting or is_parsing) and (is_blank or not traffic.forget_long_polls())
             if progress != traffic.progress:
                 progress, progress_at, quiet = traffic.progress, time.monotonic(), 0
             else:
                 quiet = 0 if is_restless or is_loading else quiet + 1
             if quiet >= (_QUIET_POLLS_IF_BLANK if is_blank else _QUIET_POLLS):
-                return
+                return True
+        return False
 
     async def _beside(self, call: str) -> Any:
         """Runs in a world of its own, which shares the DOM with the page and nothing else."""

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import re
 import time
+from collections import Counter
 from collections.abc import Coroutine, Iterable
 from contextlib import suppress
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from playwright.async_api import CDPSession, Error
 
 from crawler.fetch.browser.job import Job, Rendering, Setback
-from crawler.fetch.browser.loader import LONG_POLL_SECONDS, Loader
+from crawler.fetch.browser.loader import Loader
 from crawler.fetch.wire import is_header_name
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure, Headers, Response
@@ -30,6 +31,7 @@ _NOT_PASSED_ON = frozenset(
 _CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f]")
 _MAY_BE_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*[\[{"]')
 _MAX_NAVIGATIONS = 20
+_REPEATS_BEFORE_POLL = 3  # a page may well ask again, after renewing a token for example
 # Pages react to a broken image, so it gets a pixel.
 _PIXEL = Response(
     "",
@@ -47,7 +49,7 @@ class Traffic:
         self.progress = 0  # goes up whenever the page gets something new
         self.bug: BaseException | None = None
         self._has_document = self._is_closed = False
-        self._asked: set[tuple[str, int]] = set()
+        self._asked: Counter[tuple[str, int]] = Counter()
         self._tasks: set[asyncio.Task[None]] = set()
         self._awaited: set[asyncio.Task[None]] = set()
         self._progress_at = time.monotonic()
@@ -56,10 +58,12 @@ class Traffic:
     def is_waiting(self) -> bool:
         return bool(self._awaited)
 
-    @property
-    def is_stalled(self) -> bool:
-        """Whether all that is under way looks like long polls. Those behind one get their turn first."""
-        return time.monotonic() > self._progress_at + LONG_POLL_SECONDS + 1
+    def forget_long_polls(self) -> bool:
+        """Stops waiting if nothing has happened for half of the timeout, and returns whether it did."""
+        is_stalled = time.monotonic() > self._progress_at + self._job.settings.timeout / 2
+        if is_stalled:
+            self._awaited.clear()
+        return is_stalled
 
     def note_progress(self) -> None:
         self.progress += 1
@@ -91,8 +95,8 @@ class Traffic:
     def on_request(self, event: dict[str, Any]) -> None:
         request = event["request"]
         key = request["url"], hash(request.get("postData"))
-        self.start(self._answer(event), is_awaited=key not in self._asked)  # a repeat is a poll
-        self._asked.add(key)
+        self._asked[key] += 1
+        self.start(self._answer(event), is_awaited=self._asked[key] <= _REPEATS_BEFORE_POLL)
 
     def close(self) -> None:
         self._is_closed = True

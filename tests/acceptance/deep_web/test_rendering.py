@@ -69,7 +69,9 @@ const more = async () => {
   const row = await text("/row?" + ++count);
   KEEP
   pane.insertAdjacentHTML("beforeend", `<p style="height: 1500px"><a href="/item/${row}">Row</a></p><hr>`);
-  const watcher = new IntersectionObserver(([end]) => end.isIntersecting && count < LAST && (watcher.disconnect(), more()));
+  const watcher = new IntersectionObserver(([end]) => {
+    if (end.isIntersecting && count < LAST) watcher.disconnect(), more();
+  });
   watcher.observe(pane.lastChild);
 };
 more();
@@ -126,9 +128,7 @@ def test_what_pages_load_do_and_show(crawler, database, site):
         "/lacks": shell('await import("/closed.js")'),
         "/latin": lambda hit: Reply(
             headers={"Content-Type": "text/html; charset=iso-8859-1"},
-            body="<div id=app></div><script>document.title = 'Café'; app.innerHTML = '<a href=/?é>é</a>'</script>".encode(
-                "latin-1"
-            ),
+            body=b"<body><script>document.title = 'Caf\xe9'; document.write('<a href=/?\xe9>')</script>",
         ),
     }
     urls = [site.handle(path, handler) for path, handler in pages.items()]
@@ -195,7 +195,20 @@ def test_a_page_takes_turns_in_its_hosts_slot_and_backs_off_when_asked(crawler, 
     assert site.hits("/")[1].start - site.hits("/api")[0].end >= 1
 
 
-@pytest.mark.portable
+@pytest.mark.soak
+def test_a_long_poll_is_left_and_a_page_that_never_gets_its_data_says_so(crawler, database, site):
+    site.route("/never", delay=600)
+    site.route("/data", body="Loaded")
+    polls = site.handle("/polls", shell('fetch("/never"); show(await text("/data"))'))
+    waits = site.handle("/waits", shell('show(await text("/never"))'))
+    flags = ["--timeout", 14, "--max-retries", 0, "--host-concurrency", 2, "--num-workers", 1]
+    crawler.run(polls, waits, "--render", "auto", *flags, check=True)
+    assert database.rows("SELECT title, state, error_code FROM url ORDER BY url") == [
+        ("Loaded", "done", None),
+        (None, "done", "render"),
+    ]
+
+
 def test_auto_remembers_where_rendering_does_not_pay(crawler, database, site):
     # It looks like a shell, and its script adds nothing.
     links = "".join(f'<a href="/{number}">Page</a>' for number in range(20))
