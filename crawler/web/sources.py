@@ -38,7 +38,7 @@ QUEUE_INTERVAL = 2
 
 _PAGE_SECONDS = 20
 _BACKGROUND_SECONDS = 900
-_CENSUS_SECONDS = 60  # after which a fresh estimate says more than an old count
+_CENSUS_SECONDS = 600  # after which a fresh estimate says more than an old count
 
 
 class Sources:
