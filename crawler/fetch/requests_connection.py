@@ -108,6 +108,10 @@ class _Response(http.client.HTTPResponse):
         return data
 
     def _read_head(self) -> Head:
+        for _ in range(4):  # like a browser, skip a line break that the last answer left behind
+            if self.fp.peek(1)[:1] not in (b"\r", b"\n"):
+                break
+            self.fp.read(1)
         first = self.fp.peek(1)[:5]
         if not first:
             raise http.client.RemoteDisconnected("empty reply")

@@ -71,6 +71,7 @@ class Source:
     headers: Headers
     body: bytes
     media_type: str  # lower case, without parameters, after sniffing
+    agent: str = ""  # the crawler's name, to which robots directives may be addressed
 
 
 @dataclass(frozen=True, slots=True)

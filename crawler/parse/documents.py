@@ -14,7 +14,7 @@ from crawler.parse.headers import allows_following, header_links, robots_directi
 from crawler.parse.html import parse_html
 from crawler.parse.json import add_json_links
 from crawler.parse.links import Links
-from crawler.parse.media import GZIP_MAGIC, is_html, is_json, is_xml, says_little
+from crawler.parse.media import GZIP_MAGIC, is_html, is_json, is_script, is_xml, says_little
 from crawler.parse.sitemaps import SITEMAP_ROOTS, parse_text_sitemap, parse_xml_sitemap
 from crawler.parse.xml import root_of
 
@@ -22,7 +22,9 @@ __all__ = ["MAX_INFLATED_BYTES", "header_links", "parse_document"]
 
 MAX_INFLATED_BYTES = 50 * 1024 * 1024  # the sitemap protocol's limit
 
+_XHTML = "application/xhtml+xml"
 _MAX_UNUSUAL_BYTES = 8 * 1024 * 1024  # inflated, of anything but a sitemap in UTF-8: decoding multiplies it
+_STARTS_AS_LIST = re.compile(rb"(?:\xef\xbb\xbf)?\s*+https?://[^<]*+\Z")
 _STARTS_AS_JSON = re.compile(rb'\s*+(?:\[\s*+)*+(?:\{\s*+"[^"]*+"\s*+:|(?<=[\[\s])"http)')
 
 
@@ -31,10 +33,11 @@ def parse_document(source: Source) -> Document | None:
     media_type = source.media_type
     if is_html(media_type):
         # It is what PHP sends when a script names no type, so sitemaps, feeds and APIs come with it too.
-        head = source.body[:2048]
-        root = root_of(head)[0]
-        if root not in SITEMAP_ROOTS and root not in ("rss", "feed") and not _STARTS_AS_JSON.match(head):
+        if not _starts_as_data(source.body):
             return parse_html(source)
+    elif is_script(media_type):
+        if not _STARTS_AS_JSON.match(source.body, 0, 2048):
+            return None
     elif not (
         is_xml(media_type) or is_json(media_type) or says_little(media_type) or media_type == "text/css"
     ):
@@ -42,17 +45,27 @@ def parse_document(source: Source) -> Document | None:
     cut = None
     if source.body.startswith(GZIP_MAGIC):
         source, cut = _unpacked(source)
-    if is_xml(media_type) and root_of(source.body)[0] == "html":
-        page = parse_html(replace(source, media_type="application/xhtml+xml"))
+    if (is_xml(media_type) or is_html(media_type)) and root_of(source.body)[0] == "html":
+        page = parse_html(source if is_html(media_type) else replace(source, media_type=_XHTML))
         return replace(page, cut=cut or page.cut)
-    robots = robots_directives(source.headers)
+    robots = robots_directives(source.headers, agent=source.agent)
     links = Links(source.url, follow=allows_following(robots))
     document = _parse_data(source, links)
     if document is None:
         return Document(cut=cut) if cut and "sitemap" in source.url.lower() else None
-    for link in header_links(source.url, source.headers):
+    for link in header_links(source.url, source.headers, source.agent):
         links.put(link)
     return replace(document, links=links.all(), robots=robots, cut=cut or links.cut or document.cut)
+
+
+def _starts_as_data(body: bytes) -> bool:
+    head = body[:2048]
+    root = root_of(head)[0]
+    if root in SITEMAP_ROOTS or root in ("rss", "feed") or head.startswith(GZIP_MAGIC):
+        return True
+    if _STARTS_AS_JSON.match(head) or _STARTS_AS_LIST.match(head):
+        return not body[-100:].rstrip().endswith(b">")  # else it is debugging output before a page
+    return False
 
 
 def _parse_data(source: Source, links: Links) -> Document | None:

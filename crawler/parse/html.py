@@ -35,8 +35,8 @@ def parse_html(source: Source) -> Document:
     del utf8
     elements = _by_tag(root)
     title = _title(elements["title"])
-    metadata = read_metadata(elements["meta"], elements["script"])
-    robots = robots_directives(source.headers, metadata.robots)
+    metadata = read_metadata(elements["meta"], elements["script"], source.agent)
+    robots = robots_directives(source.headers, metadata.robots, source.agent)
     base = base_url(source.url, elements["base"], encoding)
 
     links = Links(base, encoding, follow=allows_following(robots))

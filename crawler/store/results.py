@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from crawler.model.errors import ErrorCode
 from crawler.model.work import Hold, Outcome, Reach, State
 from crawler.rules.urls import host_of
 from crawler.store import documents
@@ -182,6 +183,8 @@ def _departures(tx: Transaction, entries: Sequence[Entry]) -> list[Departure]:
             )
         elif outcome.version:
             unchanged[id] = url, entry.reaches
+        elif outcome.claim.is_inserted and outcome.error_code in (ErrorCode.ROBOTS, ErrorCode.HTTP_ERROR):
+            fresh.append(Departure(id, url, entry.reaches))  # robots.txt may still name sitemaps
     return fresh + stored_departures(tx, unchanged)
 
 

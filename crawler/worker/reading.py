@@ -16,6 +16,7 @@ from crawler.parse.media import is_html, sniff
 from crawler.rules.forms import submissions
 from crawler.rules.policy import Treatment
 from crawler.rules.retry import REDIRECTS
+from crawler.rules.robots import product_token
 from crawler.worker.steps import Context, Steps
 
 CUTS = {
@@ -45,9 +46,12 @@ def read_body(
     body, cut = decode(response, context.policy.settings.max_bytes)
     if tools.credentials:
         body = tools.credentials.redact(body)
-    source = Source(response.url, response.headers, body, sniff(response.headers, body))
+    agent = product_token(context.policy.settings.user_agent)
+    source = Source(response.url, response.headers, body, sniff(response.headers, body), agent)
     outcome.content_type = source.media_type if body else outcome.content_type
-    document = tools.plugins.parse(source) or Document(links=header_links(response.url, response.headers))
+    document = tools.plugins.parse(source) or Document(
+        links=header_links(response.url, response.headers, agent)
+    )
     if 200 <= response.status < 300:
         if treatment.render and is_html(source.media_type) and outcome.claim.is_page:
             seen = yield from tools.renderer.render(context, outcome, exchange, source, document)
