@@ -44,8 +44,6 @@ def without_request(
     claim: Claim, policy: Policy, record: RobotsRecord, robots: Robots | None, now: float, chance: float
 ) -> Outcome | None:
     """The outcome of a claim that must not be requested. `robots` is None if the file could not be had."""
-    if policy.treatment(claim.reaches).paused:
-        return held(claim, Hold.PAUSED, now)
     if not claim.is_inserted and all(policy.of(reach.crawl).excludes(claim.url) for reach in claim.reaches):
         return skipped(
             claim, ErrorCode.EXCLUDED, "A row of url_rule excludes it. Delete that to crawl it.", now

@@ -130,7 +130,9 @@ def _plan(
     for claim in front:
         origin = origin_of(claim.url)
         record = robots.get(origin)
-        if record and answers_for(record, claim, tx.now):
+        if tx.policy.treatment(claim.reaches).paused:  # to be set aside, which needs no robots.txt
+            claims.append(claim)
+        elif record and answers_for(record, claim, tx.now):
             if claim.crashes < CRASHES_OF_SUSPECT or appetite.takes_suspect:
                 appetite.takes_suspect &= claim.crashes < CRASHES_OF_SUSPECT
                 claims.append(claim)

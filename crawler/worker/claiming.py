@@ -119,7 +119,9 @@ class Claimer:
         records = {record.origin: record for record in turn.robots}
         claims, screened = [], []
         for claim in turn.claims:
-            if outcome := self._screen(claim, policy, records[origin_of(claim.url)]):
+            if policy.treatment(claim.reaches).paused:
+                screened.append(outcomes.held(claim, Hold.PAUSED, time.monotonic()))
+            elif outcome := self._screen(claim, policy, records[origin_of(claim.url)]):
                 screened.append(outcome)
             else:
                 claims.append(claim)

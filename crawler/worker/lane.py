@@ -1,6 +1,7 @@
 """One turn while it runs: what may start when, and what there is to report."""
 
 import math
+import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -92,8 +93,10 @@ class Lane:
     @property
     def has_news(self) -> bool:
         """Whether reporting now would let another turn start, or stop the other turns on the host."""
-        if self.waiting or self._unsent:
+        if self._unsent:
             return False
+        if self.waiting:  # rows that stand behind slow answers go back, since other slots may be free
+            return self._closes_at is not None and time.monotonic() > self._closes_at
         if self.running:
             is_in_the_way = self.is_exclusive and self.turn.host.concurrency > 1 and bool(self.turn.claims)
             return is_in_the_way or len(self.running) < self.slots or bool(self.context.report.retry_after)
@@ -105,6 +108,7 @@ class Lane:
         return replace(context.report, slots=len(self.running), url_ids=sorted(self.unrecorded - recorded))
 
     def note_reported(self) -> None:
+        self.waiting.clear()
         self.slots, self.is_exclusive = len(self.running), False
         self.context.report = TurnReport(self.turn)
 
