@@ -1,15 +1,18 @@
 """Which of a page's links a crawl goes on to, and in what role."""
 
+import re
+
 from crawler.model.document import ASSET_KINDS, Link, LinkKind, SitemapEntry
 from crawler.model.work import Reach, Role
 from crawler.rules.policy import CrawlPolicy
 from crawler.rules.scope import Seed
-from crawler.rules.urls import is_logout
+from crawler.rules.urls import is_logout, path_of
 
 # Below the links of the seed, so that max_depth = 1 still means "this page and what it links to".
 ROBOTS_SITEMAP_DEPTH = 2
 
 _ROLE_ORDER = {role: rank for rank, role in enumerate(Role)}
+_SITEMAP_FILE = re.compile(r"^[^?]*sitemap[^?]*\.(?:xml|txt|gz)(?:\?|$)", re.I)
 _FRAMES = (LinkKind.FRAME, LinkKind.IFRAME)
 
 
@@ -70,6 +73,8 @@ def role_of_redirect(target: str, source: Reach, policy: CrawlPolicy, seed: Seed
     if source.role is not Role.PAGE:
         return source.role
     if seed.contains(target, "host" if policy.crawl.scope == "page" else policy.crawl.scope):
+        return Role.PAGE
+    if _SITEMAP_FILE.search(path_of(target)[:500]):  # moved to a CDN; what it lists is held to the scope
         return Role.PAGE
     if policy.crawl.check_external or policy.downloads.matches(target, None):
         return Role.CHECK
