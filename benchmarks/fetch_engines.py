@@ -37,7 +37,7 @@ http {{
   server {{
     {listen}
     ssl_certificate site.pem; ssl_certificate_key site.pem; root .;
-    location /slow {{ limit_rate 500; try_files /page.html =404; }}
+    location /slow {{ limit_rate_after 1000; limit_rate 40; try_files /page.html =404; }}
   }}
 }}
 """
@@ -115,10 +115,10 @@ def kilobytes_in_flight(engine: str, urls: list[str], directory: Path) -> float:
     before = psutil.Process().memory_info().rss
     slow = [url.replace("page.html", "slow") for url in urls]
     flights = [
-        fetcher.start(Request(slow[n % len(slow)], HEADERS, 60, 2**24)) for n in range(fetcher.capacity)
+        fetcher.start(Request(slow[n % len(slow)], HEADERS, 300, 2**24)) for n in range(fetcher.capacity)
     ]
     while not all(flight.sent_at for flight in flights):
-        assert not fetcher.poll(0.1)
+        assert not (ended := fetcher.poll(0.1)), ended[0].result
     assert not fetcher.poll(1)
     return (psutil.Process().memory_info().rss - before) / len(flights) / 1000
 

@@ -59,7 +59,7 @@ def load(folder, options):
     receipt = {"schema": schema_digest(), "port": unused_port()}
     with running_server(folder, roomy_pool_mb(options)) as server:
         for name, per_host in (("short_queue", 1), ("long_queue", options.urls // options.hosts)):
-            started_at = time.monotonic()
+            started_at, cpu = time.monotonic(), server.cpu_seconds()
             with closing(server.open(name)) as database:
                 # Only while loading: without the receipt, what a crash leaves is thrown away.
                 database.execute("ALTER INSTANCE DISABLE INNODB REDO_LOG")
@@ -71,7 +71,8 @@ def load(folder, options):
                     "url_bytes": table_bytes(database, _URL_TABLES),
                     "host_bytes": table_bytes(database, _HOST_TABLES),
                 }
-            report.note(f"Loaded {options.hosts * per_host:,} URLs in {time.monotonic() - started_at:.0f} s.")
+            seconds, cpu = time.monotonic() - started_at, server.cpu_seconds() - cpu
+            report.note(f"Loaded {options.hosts * per_host:,} URLs in {seconds:.0f} s ({cpu:.0f} s of CPU).")
     (folder / "loaded.json").write_text(json.dumps(receipt))
 
 

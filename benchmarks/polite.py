@@ -66,13 +66,8 @@ def run_once(server, name, hosts, options, timeout):
             running = database.crawler("--until-idle", "--engine", name, "--num-workers", options.workers)
         server_cpu = server.cpu_seconds()
         with running:
-            try:
-                seconds = running.wait(timeout)
-            except TooSlow:
-                seconds = None
+            seconds = running.wait(timeout)
         server_cpu, total = server.cpu_seconds() - server_cpu, hosts * len(pages)
-        if seconds is None:
-            return None
         if sorted((r.name, r.path) for r in web.pages()) != sorted((a, p) for a in addresses for p in pages):
             raise Invalid(
                 f"{LABELS[name]} did not fetch each of {total} pages once.\n{len(web.pages())} came."
@@ -98,6 +93,18 @@ def run_once(server, name, hosts, options, timeout):
     return run
 
 
+def try_once(server, name, hosts, options, timeout):
+    """The figures, or a word for why there are none. A bad run must not cost the others' results."""
+    try:
+        return run_once(server, name, hosts, options, timeout)
+    except TooSlow:
+        report.note(f"{LABELS[name]}, {hosts} hosts: cut off after {timeout:.1f} s")
+        return "cut off"
+    except Invalid as error:
+        report.note(f"{LABELS[name]}, {hosts} hosts: {error}")
+        return "invalid"
+
+
 HEADER = [
     *("Crawler", "Hosts", "Pages/s", "Share", "Without start and exit", "Violations", "Shortest gap, s"),
     *("CPU µs/page", "mysqld µs/page", "Peak MB"),
@@ -105,8 +112,8 @@ HEADER = [
 
 
 def table_row(name, hosts, runs):
-    if not all(runs):
-        return [LABELS[name], f"{hosts:,}", "cut off", *[""] * (len(HEADER) - 3)]
+    if reasons := [run for run in runs if isinstance(run, str)]:
+        return [LABELS[name], f"{hosts:,}", reasons[0], *[""] * (len(HEADER) - 3)]
     middle = report.medians(runs)
     return [
         *(LABELS[name], f"{hosts:,}", f"{middle['rate']:,.0f}"),
@@ -119,11 +126,11 @@ def table_row(name, hosts, runs):
 
 
 def largest_holding(holds, start, most):
-    """Doubles or halves, then bisects to within an eighth. 0 if not even one holds."""
+    """Doubles or halves, then bisects to within an eighth. 0 if an eighth of `start` does not hold."""
     good, bad, size = 0, None, min(start, most)
     while True:
         good, bad = (size, bad) if holds(size) else (good, size)
-        if good == most or (bad and bad - good <= max(good // 8, 1)):
+        if good == most or (bad and bad - good <= max(good // 8, 1)) or (not good and size <= start // 8):
             return good
         size = (good + bad) // 2 if bad else min(2 * good, most)
 
@@ -132,21 +139,20 @@ def search(server, options):
     runs = {}
 
     def holds(hosts):
-        runs[hosts] = run = run_once(server, "curl", hosts, options, least_seconds(options) / TARGET)
-        if not run:
-            report.note(f"{LABELS['curl']}, {hosts} hosts: under {TARGET:.0%}")
-        return bool(run) and run["share"] >= TARGET and not run["violations"]
+        runs[hosts] = run = try_once(server, "curl", hosts, options, least_seconds(options) / TARGET)
+        return isinstance(run, dict) and run["share"] >= TARGET and not run["violations"]
 
     largest = largest_holding(holds, options.hosts, options.most_hosts)
     rows = [table_row("curl", hosts, [runs[hosts]]) for hosts in sorted(runs)]
-    return f"curl holds {TARGET:.0%} up to {largest:,} hosts.\n\n{report.table(HEADER, rows)}"
+    verdict = f"up to {largest:,} hosts" if largest else "at no size"
+    return f"curl holds {TARGET:.0%} {verdict}.\n\n{report.table(HEADER, rows)}"
 
 
 def compare(server, options):
     runs = {name: [] for name in options.only}
     for _ in range(options.runs):
         for name in runs:
-            runs[name].append(run_once(server, name, options.hosts, options, options.timeout))
+            runs[name].append(try_once(server, name, options.hosts, options, options.timeout))
     allowed = options.hosts * options.pages / least_seconds(options)
     rows = [table_row(name, options.hosts, each) for name, each in runs.items()]
     return f"Politeness allows {allowed:,.0f} pages/s.\n\n{report.table(HEADER, rows)}"

@@ -4,8 +4,9 @@ Host `h` is `site{h}.localhost`, which the crawler resolves without DNS. Its URL
 crawl that takes one from each host touches the whole of every table.
 """
 
+import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from benchmarks.harness.database import Database
 
@@ -17,6 +18,18 @@ def url_of(host, number, port):
     return (
         f"http://site{host}.localhost:{port}/section-{number % 37}/an-article-about-something-{number}.html"
     )
+
+
+@contextmanager
+def _without_insert_triggers(database):
+    """Even when they do nothing, they cost a fifth of the time."""
+    names = [row[0] for row in database.rows("SHOW TRIGGERS WHERE `Table` = 'url' AND Event = 'INSERT'")]
+    definitions = [database.rows(f"SHOW CREATE TRIGGER {name}")[0][2] for name in names]
+    for name in names:
+        database.execute(f"DROP TRIGGER {name}")
+    yield
+    for definition in definitions:
+        database.execute(definition)
 
 
 def load(database, hosts, per_host, port):
@@ -44,21 +57,21 @@ def load(database, hosts, per_host, port):
         for h in range(0, hosts, step)
     ]
 
-    def fill(heads):
-        with closing(Database(database.address)) as own:
-            own.execute("SET @crawler_worker = 1, foreign_key_checks = 0")
-            for head in heads:
-                for source in sources:
-                    own.execute(f"{head} {source}")
-
-    urls = [f"INSERT INTO url (id, url, host) SELECT {id}, {url}, name"]
-    others = [
+    heads = [
+        f"INSERT INTO url (id, url, host) SELECT {id}, {url}, name",
         "INSERT INTO crawl_url (url_id, crawl, depth, seed_id, role) "
         f"SELECT {id}, 'default', 0, {id}, 'page'",
         f"INSERT INTO crawler_queue (id, stage, host_id, urgency) SELECT {id}, 'ready', id, 1",
     ]
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(fill, [urls, others]))
+
+    def fill(source):
+        with closing(Database(database.address)) as own:
+            own.execute("SET foreign_key_checks = 0")
+            for head in heads:
+                own.execute(f"{head} {source}")
+
+    with _without_insert_triggers(database), ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
+        list(pool.map(fill, sources))
     database.execute("DROP TABLE load_number, load_host")
 
 

@@ -73,8 +73,10 @@ class Server:
     def fresh(self, migrated=True):
         """A new database. It is dropped after the block, so that no flushing falls into the next run."""
         with closing(self.open(f"run_{secrets.token_hex(4)}", migrated)) as database:
-            yield database
-            database.execute(f"DROP DATABASE {database.address.database}")
+            try:
+                yield database
+            finally:
+                database.execute(f"DROP DATABASE {database.address.database}")
 
 
 @contextmanager

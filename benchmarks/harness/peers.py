@@ -11,7 +11,8 @@ from benchmarks.harness.database import CACHE
 from benchmarks.harness.processes import ROOT, Invalid
 
 VERSIONS = {"Scrapy": "2.19.0", "Crawlee": "1.11.0"}
-_SQL_MYSQL = ["sqlalchemy[asyncio]", "aiomysql", "cryptography"]  # Crawlee's extra, which an older pip skips
+# Crawlee's extra sql_mysql, which an older pip skips. aiomysql 0.3 cannot escape bytes with PyMySQL 1.2.
+_SQL_MYSQL = ["sqlalchemy[asyncio]", "aiomysql", "cryptography", "pymysql<1.2"]
 _REQUIREMENTS = {
     "scrapy": [f"scrapy=={VERSIONS['Scrapy']}", "uvloop"],
     "crawlee": [f"crawlee[parsel]=={VERSIONS['Crawlee']}", "uvloop", *_SQL_MYSQL],

@@ -165,7 +165,9 @@ class Running:
 
     def _sample(self):
         parents = {process.pid for process in self._processes}
-        while not self._ended.wait(_SAMPLE_SECONDS):
+        pause = _SAMPLE_SECONDS / 5  # so that a short run is seen too
+        while not self._ended.wait(pause):
+            pause = _SAMPLE_SECONDS
             sizes = {process.pid: Memory.of(process.pid) for process in self.family()}
             self.peak_pss = max(self.peak_pss, sum(size.pss for size in sizes.values()))
             children = [self.peak_child, *(size for pid, size in sizes.items() if pid not in parents)]

@@ -10,8 +10,10 @@ from urllib.parse import urljoin
 
 import scrapy
 from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.linkextractors import LinkExtractor
 
 OPTIONS, SEEDS = json.loads(sys.argv[1]), sys.argv[2:]
+EXTRACTOR = LinkExtractor()
 
 
 class Spider(scrapy.Spider):
@@ -26,8 +28,12 @@ class Spider(scrapy.Spider):
         if not isinstance(response, scrapy.http.HtmlResponse):
             return
         root = response.selector.root
-        hrefs = {href.partition("#")[0] for href in root.xpath("//a/@href", smart_strings=False)}
-        links = [urljoin(response.url, href) for href in hrefs if href]
+        if OPTIONS.get("link_extractor"):
+            found = EXTRACTOR.extract_links(response)
+            links = {link.url.partition("#")[0]: (link.text, link.nofollow) for link in found}
+        else:
+            hrefs = {href.partition("#")[0] for href in root.xpath("//a/@href", smart_strings=False)}
+            links = [urljoin(response.url, href) for href in hrefs if href]
         yield {"url": response.url, "title": root.findtext(".//title"), "links": links}
         origin = urljoin(response.url, "/")
         for link in links:
@@ -40,6 +46,7 @@ class Spider(scrapy.Spider):
 process = AsyncCrawlerProcess(
     {
         "ASYNCIO_EVENT_LOOP": "uvloop.Loop",
+        "CONCURRENT_ITEMS": 1,  # the default starts 100 tasks for each response
         "CONCURRENT_REQUESTS": OPTIONS["in_flight"],
         "CONCURRENT_REQUESTS_PER_DOMAIN": OPTIONS["host_concurrency"],
         "COOKIES_ENABLED": False,
@@ -47,9 +54,10 @@ process = AsyncCrawlerProcess(
         "DOWNLOAD_DELAY_JITTER": 0,
         "FEEDS": {f"pages-{os.getpid()}.jsonl": {"format": "jsonlines"}},
         "LOG_LEVEL": "WARNING",
+        "REFERER_ENABLED": False,
         "REMOTE_CONTROL_ENABLED": False,
         "ROBOTSTXT_OBEY": True,
-        "SCHEDULER_PRIORITY_QUEUE": f"scrapy.pqueues.{OPTIONS.get('queue', 'ScrapyPriorityQueue')}",
+        "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",  # the default looks at every host
         "TELNETCONSOLE_ENABLED": False,
     }
 )

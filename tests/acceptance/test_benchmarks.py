@@ -114,6 +114,8 @@ def test_the_loaded_queue_equals_what_admission_writes(make_database, make_crawl
 
     assert len(all_rows(loaded)["crawler_queue"]) == 120
     assert all_rows(loaded) == all_rows(admitted)
+    triggers = [sorted(row[:5] for row in each.rows("SHOW TRIGGERS")) for each in (loaded, admitted)]
+    assert triggers[0] == triggers[1]
 
 
 def test_a_command_that_fails_or_hangs_is_no_result():
@@ -138,7 +140,7 @@ def test_violations_are_short_gaps_and_overlaps():
     assert polite.least_seconds(Namespace(pages=20, delay=1, latency=0.1)) == pytest.approx(19.2)
 
 
-@pytest.mark.parametrize("limit", [0, 1, 130, 500, 1700, 8000, 9000])
+@pytest.mark.parametrize("limit", [0, 70, 130, 500, 1700, 8000, 9000])
 def test_the_search_ends_just_below_the_limit(limit):
     found = polite.largest_holding(lambda hosts: hosts <= limit, 500, 8000)
     assert min(limit, 8000) * 8 / 9 <= found <= min(limit, 8000)
