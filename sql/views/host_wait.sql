@@ -31,7 +31,8 @@ SELECT crawl, host, queued, reason,
 FROM (
   SELECT q.crawl, q.host, q.queued, f.failures, f.wait_until, f.retry_at, COALESCE(ip.slots, 0) AS ip_requests,
          f.last_start_at + INTERVAL ROUND(f.delay * 1e6) MICROSECOND AS delay_until,
-         GREATEST(COALESCE(h.delay, s.delay), COALESCE(r.crawl_delay, 0)) AS delay,
+         GREATEST(COALESCE(h.delay, s.delay),
+                  COALESCE((SELECT MAX(r.crawl_delay) FROM robots r WHERE r.host_id = f.id), 0)) AS delay,
          COALESCE(h.concurrency, s.host_concurrency) AS concurrency,
          CASE
            WHEN s.paused THEN 'paused'
@@ -47,7 +48,8 @@ FROM (
            WHEN (f.due_at IS NULL OR f.needs = 'storage') AND fleet.problems > 0 THEN 'storage'
            WHEN f.due_at IS NULL THEN 'new'
            WHEN f.last_start_at + INTERVAL ROUND(f.delay * 1e6) MICROSECOND > UTC_TIMESTAMP(3)
-             THEN IF(r.crawl_delay > COALESCE(h.delay, s.delay), 'crawl_delay', 'delay')
+             THEN IF((SELECT MAX(r.crawl_delay) FROM robots r WHERE r.host_id = f.id) > COALESCE(h.delay, s.delay),
+                     'crawl_delay', 'delay')
            ELSE 'ready'
          END AS reason
   FROM (
@@ -67,7 +69,5 @@ FROM (
   LEFT JOIN crawl k ON k.name = q.crawl
   LEFT JOIN host h ON h.name = q.host
   LEFT JOIN frontier f ON f.id = CAST(CONV(LEFT(SHA2(q.host, 256), 16), 16, 10) AS UNSIGNED) >> 1
-  LEFT JOIN (SELECT host_id, MAX(crawl_delay) AS crawl_delay FROM robots WHERE crawl_delay > 0 GROUP BY host_id) r
-    ON r.host_id = f.id
   LEFT JOIN shared_limit ip ON ip.name = CONCAT('ip ', SUBSTRING_INDEX(f.addresses, ',', 1))
 ) w;

@@ -1,0 +1,66 @@
+"""Each role of sql/grants.sql can do its job with the real commands, and nothing more."""
+
+import pymysql
+import pytest
+
+pytestmark = pytest.mark.portable
+
+DENIED = (1142, 1143)
+
+
+def is_denied(user, statement):
+    try:
+        user.execute(statement)
+    except pymysql.OperationalError as error:
+        assert error.args[0] in DENIED
+        return True
+    return False
+
+
+def test_a_crawl_from_start_to_end_without_an_administrator(database, users, make_crawler, site):
+    submitter, worker, analyst = (
+        make_crawler(users[role].url) for role in ("submitter", "worker", "analyst")
+    )
+    site.page("/", "Home", ["/moved", "/gone", "/a.pdf"], headers={"Set-Cookie": "visit=1"})
+    site.redirect("/moved", "/")
+    site.route("/a.pdf", headers={"Content-Type": "application/pdf"}, body=b"%PDF-1")
+    flags = ("--archive", "--store-text", "--download", "*.pdf", "--max-pages", 9, "--delay", 0)
+
+    submitter.run("add", site.host, "--priority", 1, "--refetch", check=True)
+    worker.run("--until-idle", "--num-workers", 1, "--allow-private=127.0.0.1/32", *flags, check=True)
+
+    query = "SELECT p.title FROM url u JOIN page p ON p.id = u.final_id WHERE u.url = %s"
+    assert users["submitter"].column(query, site.host) == ["Home"]
+    assert all(database.value(f"SELECT COUNT(*) FROM {name}") for name in ("cookie_jar", "capture", "file"))
+    assert "4 done" in analyst.run("status", check=True).stdout
+    assert site.url("/gone") in analyst.run("export", "broken_link", check=True).stdout
+
+
+def test_what_each_role_may_not_do(database, users):
+    tables = dict(database.rows("SHOW FULL TABLES"))
+    data = {name for name, kind in tables.items() if kind == "BASE TABLE"}
+    results = {"url", "page", "document", "link", "document_link", "extracted", "extracted_history", "file"}
+    ledger = {"crawler_schema", "crawler_view"}
+
+    def allowed(role, statement, names):
+        return {name for name in names if not is_denied(users[role], statement.format(name))}
+
+    read, delete = "SELECT * FROM {} LIMIT 1", "DELETE FROM {} WHERE 0"
+    assert allowed("analyst", read, tables) == tables.keys() - {"cookie_jar"}
+    assert allowed("submitter", read, tables) == results | ledger
+    assert allowed("worker", read, tables) == tables.keys()
+    assert allowed("analyst", delete, data) == allowed("submitter", delete, data) == set()
+    assert allowed("worker", delete, data) == data - ledger
+    for statement in (
+        "UPDATE setting SET delay = 0",
+        "UPDATE url SET title = 'x'",
+        "INSERT INTO crawl () VALUES ()",
+    ):
+        assert is_denied(users["analyst"], statement) and is_denied(users["submitter"], statement)
+    assert is_denied(users["analyst"], "INSERT INTO url (url) VALUES ('x')")
+    assert is_denied(users["submitter"], "INSERT INTO url (url, state) VALUES ('x', 'done')")
+    assert all(is_denied(user, "CREATE TABLE mine (id INT PRIMARY KEY)") for user in users.values())
+    if not database.is_mariadb:
+        assert allowed("worker", read, [members := "performance_schema.replication_group_members"]) == {
+            members
+        }
