@@ -139,9 +139,9 @@ class Loader:
             exchange = await self._send(Request(url, headers, settings.timeout, MAX_ROBOTS_BYTES + 1))
             if isinstance(exchange, Failure):
                 return exchange
-            if not (url := redirect_target(exchange.response) or ""):
+            response = exchange.response
+            if not (url := redirect_target(response) or ""):
                 break
-        response = exchange.response
         body, cut = decode(response, MAX_ROBOTS_BYTES + 1) if 200 <= response.status < 300 else (b"", None)
         if is_temporary(response.status) or (response.cut or cut) not in (None, ErrorCode.TOO_LARGE):
             return Failure(ErrorCode.ROBOTS_UNAVAILABLE, "Its host's robots.txt cannot be read.")

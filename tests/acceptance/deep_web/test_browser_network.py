@@ -113,10 +113,10 @@ def test_a_page_cannot_reach_an_address_that_the_guard_refuses(crawler, database
             check=True,
         )
 
-        assert database.column("SELECT title FROM url WHERE depth = 0") == ["Tried"] * 3
         assert refused.connections == 0
         with pytest.raises(BlockingIOError):
             udp.recv(1)
+    assert database.column("SELECT title FROM url WHERE depth = 0") == ["Tried"] * 3
     reached = {
         "/script",
         "/style",
