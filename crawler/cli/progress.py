@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -20,18 +21,29 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_PASSWORD = re.compile(r"(?<![^\s'\"(=<])(\w+://[^\s/:]*:)[^\s/]+@")
+
+
+def without_passwords(text: str) -> str:
+    """A URL that a user has typed may hold one."""
+    return _PASSWORD.sub(r"\1…@", text)
+
 
 class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        line = {"time": moment, "level": record.levelname.lower(), "message": record.getMessage()}
+        line = {
+            "time": moment,
+            "level": record.levelname.lower(),
+            "message": without_passwords(record.getMessage()),
+        }
         return json.dumps(line | getattr(record, "fields", {}))
 
 
 class _TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         is_traceback = record.levelno >= logging.ERROR
-        return printable(super().format(record), keep="\n" if is_traceback else "")
+        return printable(without_passwords(super().format(record)), keep="\n" if is_traceback else "")
 
 
 class Progress(logging.Handler):

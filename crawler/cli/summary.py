@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crawler.cli.database import Target
+from crawler.cli.progress import without_passwords
 from crawler.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ def print_summary(
         width = min(max(len(row.url) for row in samples), 60)
         lines.append("")
         for row in samples:
-            url = row.url if len(row.url) <= width else row.url[: width - 1] + "…"
+            url = without_passwords(row.url)
+            url = url if len(url) <= width else url[: width - 1] + "…"
             lines.append(
                 f"  {row.http_status or row.state:<7} {url:<{width}}  {(row.title or '')[:70]}".rstrip()
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from crawler.rules.keys import url_hash
+from crawler.rules.keys import host_id, url_hash
 from crawler.store.sql import Sql, fill
 
 _QUICKLY_COUNTED = 2_000_000
@@ -162,5 +162,17 @@ def _host_waits(sql: Sql) -> list[str]:
         elif reason == "server":
             waits.append(f"answers from {who}")
         else:
-            waits.append(f"{who}: {_HOST_WAITS[reason]}" + (f", {seconds + 1} s more" if seconds else ""))
+            wait = f"{who}: {_HOST_WAITS[reason]}" + (f", {seconds + 1} s more" if (seconds or 0) > 0 else "")
+            error = hosts == 1 and reason != "paused" and _last_error(sql, host)
+            waits.append(f"{wait} ({error.rstrip('.')})" if error else wait)
     return waits
+
+
+def _last_error(sql: Sql, host: str) -> str | None:
+    """So that a mistyped name does not look like a slow site for minutes."""
+    errors = sql.column(
+        """SELECT STRAIGHT_JOIN LEFT(u.error, 200) FROM crawler_queue q JOIN url u ON u.id = q.id
+           WHERE q.stage = 'ready' AND q.host_id = {id} AND q.due_at IS NOT NULL LIMIT 1""",
+        id=host_id(host),
+    )
+    return next(iter(errors), None)

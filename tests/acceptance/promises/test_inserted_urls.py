@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from crawler.store.connection import connect
 from tests.support.live import Gate, repeated, requested
 
 pytestmark = pytest.mark.portable
@@ -163,6 +164,32 @@ def test_links_beyond_a_limit_or_excluded_can_be_inserted(live, site):
     assert requested(site) == ["/", "/a"]
     live.crawl(*wanted)
     assert [live.row(url).title for url in wanted] == ["/deep", "/excluded", "/logout"]
+
+
+def test_a_link_that_was_only_checked_can_be_inserted(live, site, make_site):
+    live.execute("UPDATE crawl SET check_external = 1")
+    other = make_site()
+    live.crawl(site.page("/", links=[other.page("/", links=["/more"])]))
+    assert requested(other) == ["/"]
+    live.execute("INSERT IGNORE INTO url (url) VALUES (%s)", other.url("/"))
+    live.idle()
+    assert requested(other)[-1] == "/more"
+
+
+def test_the_right_to_insert_is_enough(live, site):
+    account = live.create_user("INSERT (url) ON url")
+    with connect(account) as connection:
+        connection.cursor().execute("INSERT INTO url (url) VALUES (%s)", [site.page("/", title="Home")])
+        connection.commit()
+    assert live.ended(site.url("/")).title == "Home"
+
+
+def test_more_spellings_than_one_batch_holds(live, site):
+    url = site.page("/", title="Home")
+    live.execute("INSERT INTO url (url) VALUES " + ", ".join(f"('{url}#{n}')" for n in range(1100)))
+    live.idle()
+    assert live.rows("SELECT title, COUNT(*) FROM url GROUP BY title") == [("Home", 1101)]
+    assert requested(site) == ["/"]
 
 
 @pytest.mark.soak

@@ -2,6 +2,7 @@
 
 import pytest
 
+from crawler.rules.keys import url_hash
 from tests.support.live import Gate, repeated, requested
 
 LEVELS = pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
@@ -100,6 +101,37 @@ def test_an_uncommitted_insert_of_a_linked_url(live, site, isolation, ending):
     live.idle()
     assert live.row(site.url("/wanted")).title == "Wanted"
     assert not repeated(site)
+
+
+def test_a_spelling_and_a_redirect_wait_for_an_uncommitted_target(live, site):
+    user = live.begin()
+    user.execute("INSERT INTO url (url) VALUES (%s)", [site.page("/wanted", title="Wanted")])
+    sources = [site.url("/wanted#typed"), site.redirect("/moved", "/wanted")]
+    first, last = chain(site, "p")
+    for url in (*sources, first):
+        live.add(url)
+    live.ended(last)
+    user.execute("COMMIT")
+    assert [live.ended(url).title for url in sources] == ["Wanted"] * 2
+    assert not repeated(site)
+
+
+def test_an_open_upsert_holds_up_few_urls(live, site):
+    """At any isolation level, it locks the gap before its row in the unique key."""
+    known = min((site.url(f"/known{n}") for n in range(40)), key=url_hash)
+    live.crawl(known)
+    found = sorted((site.url(f"/{n}") for n in range(2000)), key=url_hash)
+    in_gap, free = [url for url in found[:1] if url_hash(url) < url_hash(known)], found[-1]
+    gate = Gate(site, "/", links=[*in_gap, free])
+    live.add(gate.url)
+    gate.reached()
+    user = live.begin()
+    user.execute("INSERT INTO url (url) VALUES (%s) ON DUPLICATE KEY UPDATE state = 'queued'", [known])
+    gate.open()
+    live.ended(free)
+    user.execute("COMMIT")
+    live.idle()
+    assert all(live.row(url).state == "done" for url in in_gap)
 
 
 def test_a_locked_gap_holds_up_only_the_urls_that_fall_into_it(live, site):

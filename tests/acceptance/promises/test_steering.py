@@ -1,5 +1,7 @@
 """Plain SQL steers the crawl."""
 
+import time
+
 import pytest
 
 from tests.support.live import Gate, requested
@@ -50,6 +52,19 @@ def test_queued_during_a_fetch_fetches_again(live, site, statement, fragment):
     assert live.ended(gate.url + fragment).title == "Answer 2"
     live.idle()
     assert requested(site) == ["/", "/"]
+
+
+def test_queued_just_before_the_answer_comes_fetches_again(live, site):
+    gate = Gate(site, "/")
+    live.add(gate.url + "#respelled")
+    gate.reached()
+    user = live.begin()
+    user.execute(REQUEUE, [gate.url + "#respelled"])
+    time.sleep(0.3)  # the time of a request is known only to within a round trip to the database
+    gate.open()
+    live.ended(gate.url)
+    user.execute("COMMIT")
+    assert live.ended(gate.url + "#respelled").title == "Answer 2"
 
 
 def test_queued_passes_through_spellings_and_redirects_once(live, site):
