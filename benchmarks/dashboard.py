@@ -1,8 +1,9 @@
 """How long each page of the dashboard takes on a made-up crawl, over HTTP from a real `crawler serve`.
 
 `first` is the first request for a page, and `slowest` the slowest of all requests. A page that says it is
-still at work is asked again as a browser would, and `whole` is the time until it has its rows. `CPU` is what
-the database and the dashboard spent until then, which says more than the clock does on a busy machine.
+still at work is asked again as a browser would, and `whole` is the time until it has its rows. A report
+that shows the rows of its last run, with their age, has them. `CPU` is what the database and the dashboard
+spent until then, which says more than the clock does on a busy machine.
 """
 
 import re
@@ -21,7 +22,6 @@ from benchmarks.harness.processes import CRAWLER, Running
 from benchmarks.synthetic import fill, host_name
 from crawler.store.connection import connect
 from crawler.store.dashboard_reports import reports
-from crawler.web.sources import PREPARED
 
 LIMIT = 1.0
 
@@ -31,7 +31,6 @@ class Visit:
     answers: list[float]  # seconds
     whole: float
     rows: int
-    was_at_work: bool
 
 
 def visit(session, url):
@@ -48,7 +47,7 @@ def visit(session, url):
         elif tree.cssselect("#pending") and not tree.cssselect("#rows"):
             time.sleep(0.4)
         else:
-            return Visit(answers, time.perf_counter() - started, rows, len(answers) > 1)
+            return Visit(answers, time.perf_counter() - started, rows)
 
 
 def pages(database):
@@ -73,17 +72,21 @@ def pages(database):
         "A URL with many links in": "/urls/1",
         "Reports": "/reports",
         **{f"Report `{name}`": f"/reports/{name}" for name in reports()},
+        **{
+            f"Report `{name}`, another host": f"/reports/{name}?host={host_name(1)}"
+            for name in ("page_issue", "duplicate_title", "orphan_page", "broken_link", "duplicate_content")
+        },
     }
 
 
-def wait_until_prepared(database):
-    """Until the dashboard has run no statement for a second. Returns how long it was busy."""
+def wait_until_quiet(database, seconds):
+    """Until the dashboard has run no statement for that long. Returns how long it was busy."""
     busy = "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info IS NOT NULL"
     started = last_busy = time.perf_counter()
-    while time.perf_counter() - last_busy < 1.5:
+    while time.perf_counter() - last_busy < seconds:
         if database.value(busy) > 1:
             last_busy = time.perf_counter()
-        time.sleep(0.2)
+        time.sleep(0.1)
     return last_busy - started
 
 
@@ -93,11 +96,12 @@ def measure(server, database, options):
         session.trust_env = False
         origin = served.wait_until(lambda: re.search(r"(http://\S+)/\n", served.output), "crawler serve")[1]
         at_start = visit(session, origin + "/").whole
-        preparing = wait_until_prepared(database)
+        preparing = wait_until_quiet(database, 2)
         rows, late = [], []
         for name, path in pages(database).items():
             if not re.search(options.only, name):
                 continue
+            wait_until_quiet(database, 0.3)
             cpu = server.cpu_seconds() + served.cpu_so_far()
             visits = [visit(session, origin + path)]
             cpu = server.cpu_seconds() + served.cpu_so_far() - cpu
@@ -107,7 +111,7 @@ def measure(server, database, options):
             figures = (visits[0].answers[0], slowest, whole, cpu)
             rows.append([name, visits[0].rows, *(f"{1000 * seconds:,.0f}" for seconds in figures)])
             report.note(" ".join(map(str, rows[-1])))
-            late += [name] if whole >= LIMIT or any(each.was_at_work for each in visits) else []
+            late += [name] if whole >= LIMIT else []
     return rows, late, at_start, preparing
 
 
@@ -134,7 +138,7 @@ def main():
     text = (
         report.table(["Page", "Rows", "First, ms", "Slowest, ms", "Whole, ms", "CPU, ms"], rows)
         + f"\n\n{urls:,} URLs on {hosts:,} hosts. The overview took {1000 * at_start:,.0f} ms right after the "
-        f"start, and working out {len(PREPARED)} reports ahead took {preparing:.0f} s.\n"
+        f"start, and working out the reports ahead took {preparing:.0f} s.\n"
         + (
             f"Not whole within a second: {'; '.join(late)}."
             if late

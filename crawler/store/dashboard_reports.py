@@ -24,6 +24,11 @@ _TABLES = {
     ),
     "trap": ("Which families of URLs look endless?", "trap"),
 }
+# Summaries, and views that cost the same for one host. The slowest is last.
+_ABOUT_ALL_HOSTS = (
+    "trap", "broken_link", "redirect_chain", "host_wait", "error_summary", "crawl_progress", "host_summary",
+    "duplicate_content",
+)  # fmt: skip
 _FIRST_SENTENCE = re.compile(r".*?[.?](?= |$)")
 
 
@@ -32,6 +37,10 @@ class Report:
     name: str
     about: str
     source: str  # what follows FROM
+
+    @property
+    def is_about_all_hosts(self) -> bool:
+        return self.name in _ABOUT_ALL_HOSTS
 
     def columns(self, sql: Sql) -> list[str]:
         return list(sql.connection.exec_driver_sql(f"SELECT * FROM {self.source} r LIMIT 0").keys())
@@ -56,6 +65,17 @@ def reports() -> dict[str, Report]:
 def _about(statement: str) -> str:
     comment = " ".join(re.findall(r"^-- (.*)", statement.partition("CREATE OR REPLACE")[0], re.MULTILINE))
     return sentence[0] if (sentence := _FIRST_SENTENCE.match(comment)) else comment
+
+
+def opening_queries(sql: Sql) -> list[str]:
+    """What each report opens with in a large database, the quick ones first."""
+    host = first_host(sql, "")
+    narrowed = [
+        report.query({"host": host} if host and "host" in report.columns(sql) else {})
+        for report in reports().values()
+        if not report.is_about_all_hosts
+    ]
+    return narrowed + [reports()[name].query({}) for name in _ABOUT_ALL_HOSTS]
 
 
 def first_host(sql: Sql, crawl: str) -> str:

@@ -54,29 +54,46 @@ def search_urls(
     if host:
         source = fill("url u FORCE INDEX (url_by_host) WHERE u.host = {host} AND", host=host)
 
-    def read(sql: Sql, start: int) -> Sequence[Any]:
-        return sql.rows(
-            f"SELECT {_COLUMNS} FROM {source} u.id BETWEEN {start} AND {start + step - 1} AND {conditions} "
+    def read(sql: Sql, start: int) -> list[int]:
+        """Only ids, since the server unpacks each selected column of every row that it looks at."""
+        within = f"BETWEEN {start} AND {start + step - 1}"
+        return sql.column(
+            f"SELECT u.id FROM {source} u.id {within} AND {conditions} AND {_reached(search.crawl, within)} "
             f"ORDER BY u.id LIMIT {limit + 1}"
         )
 
-    rows: list[Any] = []
+    ids: list[int] = []
     with ExitStack() as stack, ThreadPoolExecutor(_SESSIONS) as pool:
         sessions = [sql := stack.enter_context(connect())]
         first, last = sql.rows("SELECT MIN(id), MAX(id) FROM url")[0]
-        while ids := sql.column(f"SELECT u.id FROM {source} u.id > {after} ORDER BY u.id LIMIT 1"):
-            starts = range(ids[0], ids[0] + step * len(sessions), step)
-            rows += chain.from_iterable(pool.map(read, sessions, starts))
+        goes_on, share = None, 1.0
+        while following := sql.column(f"SELECT u.id FROM {source} u.id > {after} ORDER BY u.id LIMIT 1"):
+            starts = range(following[0], following[0] + step * len(sessions), step)
+            ids += chain.from_iterable(pool.map(read, sessions, starts))
             after = starts.stop - 1
-            if len(rows) > limit:
-                return Found(rows[:limit], rows[limit - 1].id)
+            if len(ids) > limit:
+                goes_on = ids[limit - 1]
+                break
             if after >= (last or 0):
                 break
             if time.monotonic() > deadline:
-                return Found(rows, after, max(after - first, 0) / max(last - first, 1))
+                goes_on, share = after, max(after - first, 0) / max(last - first, 1)
+                break
             if len(sessions) < _SESSIONS:
                 sessions.append(stack.enter_context(connect()))
-    return Found(rows)
+        return Found(list(read_urls(sql, ids[:limit]).values()), goes_on, share)
+
+
+def _reached(crawl: str, within: str) -> str:
+    if not crawl:
+        return "TRUE"
+    # DISTINCT has the server read the range once, and not look each URL up.
+    return fill(
+        f"""(u.crawl = {{crawl}} OR u.id IN (SELECT url_id FROM (
+              SELECT DISTINCT url_id FROM crawl_url
+              WHERE crawl = {{crawl}} AND role IN ('check', 'asset', 'page') AND url_id {within}) c))""",
+        crawl=crawl,
+    )
 
 
 def _conditions(search: Search) -> tuple[str, str]:
@@ -88,9 +105,6 @@ def _conditions(search: Search) -> tuple[str, str]:
         parts.append("u.http_status BETWEEN {:d} AND {:d}".format(*search.statuses))
     if search.error_code:
         parts.append(fill("u.error_code = {code}", code=search.error_code))
-    if search.crawl:
-        reached = "EXISTS (SELECT 1 FROM crawl_url c WHERE c.url_id = u.id AND c.crawl = {crawl})"
-        parts.append(fill(f"(u.crawl = {{crawl}} OR {reached})", crawl=search.crawl))
     if _ORIGIN.match(search.text) and (start := _canonical(search.text)):
         host = host or host_of(start)
         parts.append(fill("u.url LIKE {start}", start=like_literally(start) + "%"))
@@ -116,7 +130,8 @@ def find_url(sql: Sql, text: str) -> Any | None:
 
 
 def read_urls(sql: Sql, ids: Collection[int]) -> dict[int, Any]:
-    return {row.id: row for row in sql.rows(f"SELECT {_COLUMNS} FROM url u WHERE id IN {{ids}}", ids=ids)}
+    rows = sql.rows(f"SELECT {_COLUMNS} FROM url u WHERE id IN {{ids}} ORDER BY id", ids=ids)
+    return {row.id: row for row in rows}
 
 
 def read_latest_fetches(sql: Sql, limit: int, failures_among: int | None = None) -> Sequence[Any]:

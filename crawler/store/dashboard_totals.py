@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from crawler.store.sql import Sql
+from crawler.store.sql import Sql, fill
 
-SAMPLE_ROWS = 20_000
-_ROWS_PER_RANGE = 10
+SAMPLE_ROWS = 10_000
+_ROWS_PER_RANGE = 5
 _DISORDER = timedelta(seconds=15)  # by which fetch_log.id may disagree with the order of time
 
 # Like `crawler status`, which does not count another spelling of a URL again.
@@ -64,13 +64,14 @@ def _spread(first: int, last: int, sample: int) -> tuple[str, float]:
     """A condition for about `sample` of these ids, and the number of ids that each stands for."""
     ranges = sample // _ROWS_PER_RANGE
     stride = (last - first + 1) / ranges
-    if stride < 2 * _ROWS_PER_RANGE:
+    if stride < 4 * _ROWS_PER_RANGE:
         return f"id BETWEEN {first} AND {last}", 1
     chance = random.Random(0)  # an even stride could keep step with a pattern in the rows
     starts = (
         first + int(n * stride) + chance.randrange(int(stride) - _ROWS_PER_RANGE + 1) for n in range(ranges)
     )
-    condition = " OR ".join(f"id BETWEEN {start} AND {start + _ROWS_PER_RANGE - 1}" for start in starts)
+    # A list is searched by bisection; ranges joined by OR would each be tried on every row.
+    condition = fill("id IN {ids}", ids=[start + n for start in starts for n in range(_ROWS_PER_RANGE)])
     return condition, stride / _ROWS_PER_RANGE
 
 

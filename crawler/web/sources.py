@@ -14,7 +14,7 @@ from crawler.model.errors import CrawlerError
 from crawler.store.address import Address
 from crawler.store.connection import is_database_error
 from crawler.store.dashboard import read_only_engine, reading
-from crawler.store.dashboard_reports import reports
+from crawler.store.dashboard_reports import opening_queries
 from crawler.store.dashboard_totals import Census, count_urls, estimate_urls, has_more_urls_than
 from crawler.store.queue_size import read_queue_size
 from crawler.store.sql import Sql
@@ -24,15 +24,6 @@ from crawler.web.snapshots import Snapshots
 
 T = TypeVar("T")
 
-# Reports that are about all hosts at once. In a large database they are worked out before anyone asks.
-PREPARED = (
-    "broken_link",
-    "host_wait",
-    "error_summary",
-    "crawl_progress",
-    "host_summary",
-    "duplicate_content",
-)
 LARGE = 50_000  # URLs, beyond which a report on all of them is too slow to open with
 QUEUE_INTERVAL = 2
 
@@ -91,10 +82,11 @@ class Sources:
             with self.sql() as sql:
                 if not has_more_urls_than(sql, LARGE):
                     return
+                queries = opening_queries(sql)
             self._count.get(None)
-            for name in PREPARED:
+            for query in queries:
                 if not self._closed.is_set():
-                    self.snapshots.prepare(reports()[name].query({}))
+                    self.snapshots.prepare(query)
 
 
 def sources() -> Sources:

@@ -13,7 +13,7 @@ from crawler.store.dashboard_totals import has_more_urls_than
 from crawler.store.query import Rows
 from crawler.store.sql import Sql
 from crawler.web.parameters import number, text
-from crawler.web.sources import LARGE, PREPARED, sources
+from crawler.web.sources import LARGE, sources
 
 pages = Blueprint("reports", __name__)
 
@@ -51,8 +51,12 @@ def show(name: str) -> str:
     page = number("page", 1, least=1)
     with sources().sql() as sql:
         choice = _choice(sql, name)
-        may_narrow = "host" in choice.filters and "host" not in request.args and name not in PREPARED
-        if is_narrowed := may_narrow and name != "trap" and has_more_urls_than(sql, LARGE):
+        may_narrow = "host" in choice.filters and "host" not in request.args
+        if (
+            is_narrowed := may_narrow
+            and not choice.report.is_about_all_hosts
+            and has_more_urls_than(sql, LARGE)
+        ):
             choice.filters["host"] = first_host(sql, choice.filters.get("crawl", ""))
         names = read_names(sql, 200)
     snapshot, older = sources().snapshots.get(choice.query, renew="page" not in request.args)

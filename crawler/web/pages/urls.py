@@ -15,7 +15,7 @@ pages = Blueprint("urls", __name__)
 STATES = ("queued", "done", "failed", "skipped")
 ROWS = 50
 PART_ROWS = 20
-SEARCH_SECONDS = 0.8
+SEARCH_SECONDS = 0.7
 
 
 @pages.get("/urls")

@@ -56,8 +56,9 @@ def test_totals_and_errors_lead_to_their_urls(database, page, add):
     assert texts(page(link), "#found .url") == ["http://a.test/gone", "http://a.test/gone-too"]
 
 
-def test_search(page, add):
-    add("http://a.test/Shop", title="Café 100% off")
+def test_search(database, page, add):
+    id = add("http://a.test/Shop", title="Café 100% off")
+    database.execute("INSERT INTO crawl_url VALUES (%s, 'second', 0, 1, 'page')", id)
     add("http://a.test/shop/a_b", title="It's a \\ {0}", crawl="other")
     add("http://b.test/axb?to=http://a.test/", title="日本語", host="b.test")
     shop, under, other = texts(page("/urls"), "#found .url")
@@ -75,6 +76,7 @@ def test_search(page, add):
         ({"host": "B.test"}, [other]),
         ({"host": "{x}'"}, []),
         ({"crawl": "other", "status": "2xx"}, [under]),
+        ({"crawl": "second"}, [shop]),
         ({"q": "shop", "status": "404"}, []),
     ]:
         assert texts(page("/urls", **parameters), "#found .url") == expected, parameters

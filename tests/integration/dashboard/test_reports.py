@@ -76,6 +76,19 @@ def test_a_large_database_opens_on_one_host_and_says_so(database, page, monkeypa
     assert len(texts(page("/reports/host_summary"), "tbody tr")) == 4
 
 
+def test_a_large_database_has_the_reports_ready_that_pages_open_with(database, sources, client, monkeypatch):
+    for module in ("pages.reports", "sources"):
+        monkeypatch.setattr(f"crawler.web.{module}.LARGE", 10)
+    fill(database.connect(), pages=200, links=800, hosts=2)
+    prepared, prepare = [], sources.snapshots.prepare
+    monkeypatch.setattr(sources.snapshots, "prepare", lambda query: prepared.append(prepare(query)))
+    with sources.watching():
+        database.wait_until(lambda: len(prepared) == len(reports()))
+        monkeypatch.setattr("crawler.web.snapshots.Snapshot", None)  # no query can start from here on
+        for name in reports():
+            assert tree_of(client.get(f"/reports/{name}?page=1")).cssselect("#rows")
+
+
 def test_csv_is_that_of_export(database, client, crawler, add):
     for n, value in enumerate(["=1+1", '@x,"y"\nz', "é\x1b", "-5", ""]):
         database.execute("INSERT INTO extracted VALUES (%s, 'v', 1, %s)", add(f"http://a.test/{n}"), value)

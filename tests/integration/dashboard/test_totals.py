@@ -30,13 +30,13 @@ def test_a_large_table_is_estimated_and_then_counted(database, may_count, source
     fill(database.connect(), pages=4000, links=0, hosts=2)
     truth = dict(database.rows("SELECT state, COUNT(*) FROM url GROUP BY state"))
     with sources.sql() as sql:
-        counted, estimated = count_urls(sql), estimate_urls(sql, sample=1000)
+        counted, estimated = count_urls(sql), estimate_urls(sql, sample=800)
     assert counted.is_exact and by_state(counted) == truth
     assert not estimated.is_exact
     assert by_state(estimated)["done"] == pytest.approx(truth["done"], rel=0.02)
 
     monkeypatch.setattr("crawler.web.sources.LARGE", 10)
-    monkeypatch.setattr("crawler.web.sources.estimate_urls", lambda sql: estimate_urls(sql, sample=1000))
+    monkeypatch.setattr("crawler.web.sources.estimate_urls", lambda sql: estimate_urls(sql, sample=800))
     assert texts(page("/"), "#done b")[0].startswith("≈")
     assert "Estimated" in texts(page("/errors"), "#kinds h2")[0]
     may_count.set()
@@ -57,7 +57,7 @@ def test_throughput_is_counted_or_sampled(database, sources, add):
     )
     with sources.sql() as sql:
         counted = read_throughput(sql, START, 5, 4)
-        sampled = read_throughput(sql, START, 5, 4, sample=1000)
+        sampled = read_throughput(sql, START, 5, 4, sample=800)
         later = read_throughput(sql, START + timedelta(days=1), 5, 2)
     assert (counted.fetches, counted.failures, counted.is_exact) == (
         [2000, 0, 4000, 0],
