@@ -1,0 +1,124 @@
+"""Rewriting pages and style sheets, timestamps, and the text diff."""
+
+import re
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crawler.web.replay.addresses import Linker, period_of, stamps
+from crawler.web.replay.diff import diff
+from crawler.web.replay.markup import Rewriter
+from crawler.web.replay.styles import rewrite_css
+
+LINKER = Linker("http://a.test/d/p", "windows-1252", "/P/", "/A/", "/R/")
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("<A HREF=x#f target=_blank ping=y>", '<a href="/P/http://a.test/d/x#f">'),
+        ("<a href='?a=1&amp;b&copy=é'>", '<a href="/P/http://a.test/d/p?a=1&amp;b&amp;copy=%E9">'),
+        ('<a href="#top"><a href="ftp://b.test/">', '<a href="#top"><a href="about:blank">'),
+        ("<img src=x><base href=/b/>", '<img src="/A/http://a.test/b/x"><base href="/P/http://a.test/b/">'),
+        (
+            '<img srcset="a,b 1x,c, /d 2x">',
+            '<img srcset="/A/http://a.test/d/a,b 1x,/A/http://a.test/d/c, /A/http://a.test/d 2x">',
+        ),
+        ("<img src=data:,x data-src=/y>", '<img src="/A/http://a.test/y" data-src="/y">'),
+        ("<form action=//b.test>", '<form action="/P/http://b.test/">'),
+        ("<link rel=stylesheet href=/s integrity=x>", '<link rel="stylesheet" href="/R/http://a.test/s">'),
+        ("<link rel='x Preconnect' href=//b.test>", "<link>"),
+        (
+            "<meta http-equiv=Refresh content='2;URL=/n'>",
+            '<meta http-equiv="refresh" content="2; url=/P/http://a.test/n">',
+        ),
+        ("<meta http-equiv=Content-Security-Policy content=x>", "<meta>"),
+        ("a<script>'<a href=x>'</script>b<!-- <a href=x> -->c < d", "abc &lt; d"),
+        ("<textarea><a href=x></textarea>", "<textarea>&lt;a href=x></textarea>"),
+        (
+            "<svg><title/><set attributeName=href to=x /></svg><br/>",
+            "<svg><title></title><set></set></svg><br>",
+        ),
+        ("<style>@media (width < 9px) {} <b></style>", "<style>@media (width < 9px) {} \\3c b></style>"),
+        (
+            "<iframe srcdoc='<img src=/i>'>",
+            '<iframe srcdoc="&lt;img src=&quot;/A/http://a.test/i&quot;&gt;">',
+        ),
+    ],
+)
+def test_markup(page, expected):
+    assert Rewriter(LINKER, None).rewrite(page) == expected
+
+
+def test_the_prelude_goes_first_and_leaves_the_doctype_in_place():
+    page = "<!DOCTYPE html><html><head><script>1 < 2</script>"
+    assert Rewriter(LINKER, "<P>").rewrite(page) == "<!DOCTYPE html><html><head><P><script>1 < 2</script>"
+
+
+def test_a_rendered_page_loses_what_it_says_to_browsers_without_scripts():
+    assert Rewriter(LINKER, None, True).rewrite("<noscript><b>Off</b></noscript>On") == "On"
+
+
+PARTS = [
+    *("<svg>", "<math>", "<style>", "</style>", "<title>", "</title>", "<noscript>", "</noscript>", "<xmp>"),
+    *("<script>", "</script>", "<!--", "-->", "<![CDATA[", "]]>", "<p a='", "<p a=", "'", '"', ">", "<", "/"),
+    *("url(", ")", "\\3c ", "&lt;", "<iframe srcdoc='"),
+    *("<link rel=preconnect href=//b.test>", "link rel=preconnect"),
+]  # fmt: skip
+
+
+@seeded
+@given(st.lists(st.sampled_from(PARTS) | st.text(max_size=3), max_size=12).map("".join))
+def test_no_hint_and_no_script_survives_however_it_is_hidden(page):
+    assert not re.search(r"<link[^>]*rel=.?preconnect|<script[\s/>]", Rewriter(LINKER, None).rewrite(page))
+
+
+@pytest.mark.parametrize(
+    ("css", "expected"),
+    [
+        ("a{b:URL( x\\).png )}", 'a{b:url("/A/http://a.test/d/x).png")}'),
+        ("@import'/i' print;", '@import url("/A/http://a.test/i") print;'),
+        (
+            'a{b:image-set("/1" type("image/png"), "/2" 2x);content:"/3"}',
+            'a{b:image-set(url("/A/http://a.test/1") type("image/png"), '
+            'url("/A/http://a.test/2") 2x);content:"/3"}',
+        ),
+        ("/* url(x) */a{content:'url(x)';b:url(#f) url(data:,x)}@namespace url(x);", None),
+    ],
+)
+def test_css(css, expected):
+    assert rewrite_css(css, LINKER.asset) == (expected or css)
+
+
+def test_timestamps():
+    assert period_of("202402") == (datetime(2024, 2, 1), datetime(2024, 2, 29, 23, 59, 59, 999000))
+    assert period_of("2024")[1].month == 12
+    assert period_of("20240102030405678") == (datetime(2024, 1, 2, 3, 4, 5, 678000),) * 2
+    for digits in ("20", "0000", "20240230", "20241"):
+        with pytest.raises(ValueError):
+            period_of(digits)
+    moments = [datetime(2024, 1, 2, 3, 4, second, micro) for second, micro in [(5, 0), (5, 1000), (6, 0)]]
+    assert stamps(moments) == ["20240102030405000", "20240102030405001", "20240102030406"]
+
+
+@seeded
+@given(*[st.lists(st.sampled_from(["a", "b.", "c", "d!"]), max_size=30).map(" ".join)] * 2)
+def test_a_diff_holds_both_texts(old, new):
+    pieces = diff(old, new)
+    assert bool(pieces) == (old != new)
+    for text, other in [(old, "ins"), (new, "del")] if pieces else ():
+        assert " ".join(piece.text for piece in pieces if piece.kind != other) == text
+
+
+def test_a_diff_shortens_what_is_the_same():
+    words = [f"w{number}" for number in range(50_000)]
+    changed = [*words[:25_000], "new", *words[25_001:]]
+    assert diff(" ".join(words), " ".join(changed)) == [
+        ("same", " ".join(["…", *words[24_988:25_000]])),
+        ("del", "w25000"),
+        ("ins", "new"),
+        ("same", " ".join([*words[25_001:25_013], "…"])),
+    ]
