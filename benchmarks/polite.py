@@ -14,7 +14,7 @@ from benchmarks.harness.processes import Invalid, Running, TooSlow, run_main
 from tests.support.site import Reply
 from tests.support.web import Web, gaps, most_at_once
 
-LABELS = {"curl": "crawler, curl", "requests": "crawler, requests", "scrapy": "Scrapy"}
+LABELS = {"curl": "crawler, curl", "requests": "crawler, requests", "scrapy": "Scrapy, hrefs only"}
 TARGET = 0.85
 _LINKS = 10
 _TEXT = "<p>" + "Some words that stand between the links of this page. " * 8
@@ -55,7 +55,7 @@ def run_once(server, name, hosts, options, timeout):
         seeds = [web.url(address, "/page-0.html") for address in addresses]
         if name == "scrapy":
             # A request that waits for its host's delay counts as in flight: put that limit out of reach.
-            tuning = {"in_flight": hosts * options.pages, "host_concurrency": 1, "own_filter": True}
+            tuning = {"in_flight": hosts * options.pages, "host_concurrency": 1, "hrefs_only": True}
             running = Running(
                 *peers.python_commands(name, seeds, options.workers, delay=options.delay, **tuning)
             )

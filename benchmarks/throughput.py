@@ -22,15 +22,14 @@ LABELS = {
     "curl": "crawler, curl",
     "requests": "crawler, requests",
     "scrapy": "Scrapy",
-    "scrapy-set": "Scrapy, own set of seen URLs",
-    "scrapy-extractor": "Scrapy, with LinkExtractor",
+    "scrapy-hrefs": "Scrapy, hrefs only",
     "crawlee": "Crawlee, in memory",
     "crawlee-mysql": "Crawlee, on MySQL",
     "wget2": "wget2, no database",
 }
 # The slow ones get less to do, or the whole would take an hour.
-FIELD = "curl,requests,scrapy,scrapy-set::1,scrapy-extractor:8:1,crawlee::1,crawlee-mysql:2:1,wget2"
-PYTHON_FIELD = "curl,requests,scrapy,scrapy-set:4:1,scrapy-extractor:2:1,crawlee:4:1,wget2"
+FIELD = "curl,requests,scrapy,scrapy-hrefs::1,crawlee::1,crawlee-mysql:2:1,wget2"
+PYTHON_FIELD = "curl,requests,scrapy:4,scrapy-hrefs:4:1,crawlee:4:1,wget2"
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,7 @@ def peer_commands(name, seeds, options, new_database):
         lambda number: {"database": new_database()} if name == "crawlee-mysql" else {},
         in_flight=per_host * -(-len(seeds) // options.workers),
         host_concurrency=per_host,
-        own_filter=name == "scrapy-set",
-        link_extractor=name == "scrapy-extractor",
+        hrefs_only=name == "scrapy-hrefs",
     )
 
 

@@ -22,8 +22,8 @@ def url_of(host, number, port):
 
 @contextmanager
 def _without_insert_triggers(database):
-    """Even when they do nothing, they cost a fifth of the time."""
-    names = [row[0] for row in database.rows("SHOW TRIGGERS WHERE `Table` = 'url' AND Event = 'INSERT'")]
+    """The rows are to be those left once workers have acted on the triggers' notes."""
+    names = [row[0] for row in database.rows("SHOW TRIGGERS WHERE Event = 'INSERT'")]
     definitions = [database.rows(f"SHOW CREATE TRIGGER {name}")[0][2] for name in names]
     for name in names:
         database.execute(f"DROP TRIGGER {name}")
@@ -34,6 +34,11 @@ def _without_insert_triggers(database):
 
 def load(database, hosts, per_host, port):
     """Into a database without URLs. The indexes stay in place, so they fill as they would in use."""
+    with _without_insert_triggers(database):
+        _write_rows(database, hosts, per_host, port)
+
+
+def _write_rows(database, hosts, per_host, port):
     database.execute("CREATE TABLE load_number (n INT PRIMARY KEY)")
     database.execute("CREATE TABLE load_host (h INT PRIMARY KEY, name VARCHAR(60), id BIGINT)")
     for start in range(0, count := max(hosts, per_host), 50_000):
@@ -70,7 +75,7 @@ def load(database, hosts, per_host, port):
             for head in heads:
                 own.execute(f"{head} {source}")
 
-    with _without_insert_triggers(database), ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
         list(pool.map(fill, sources))
     database.execute("DROP TABLE load_number, load_host")
 

@@ -13,7 +13,26 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.linkextractors import LinkExtractor
 
 OPTIONS, SEEDS = json.loads(sys.argv[1]), sys.argv[2:]
-EXTRACTOR = LinkExtractor()
+HREFS_ONLY = OPTIONS["hrefs_only"]
+EXTRACTOR = LinkExtractor(canonicalize=False)
+
+
+def read_page(response):
+    found = EXTRACTOR.extract_links(response)
+    return {
+        "url": response.url,
+        "title": response.xpath("//title/text()").get(),
+        "description": response.xpath("//meta[@name='description']/@content").get(),
+        "h1": response.xpath("string(//h1)").get(),
+        "links": {link.url.partition("#")[0]: (link.text, link.nofollow) for link in found},
+    }
+
+
+def read_hrefs(response):
+    root = response.selector.root
+    hrefs = {href.partition("#")[0] for href in root.xpath("//a/@href", smart_strings=False)}
+    links = [urljoin(response.url, href) for href in hrefs if href]
+    return {"url": response.url, "title": root.findtext(".//title"), "links": links}
 
 
 class Spider(scrapy.Spider):
@@ -27,18 +46,12 @@ class Spider(scrapy.Spider):
     def parse(self, response):
         if not isinstance(response, scrapy.http.HtmlResponse):
             return
-        root = response.selector.root
-        if OPTIONS.get("link_extractor"):
-            found = EXTRACTOR.extract_links(response)
-            links = {link.url.partition("#")[0]: (link.text, link.nofollow) for link in found}
-        else:
-            hrefs = {href.partition("#")[0] for href in root.xpath("//a/@href", smart_strings=False)}
-            links = [urljoin(response.url, href) for href in hrefs if href]
-        yield {"url": response.url, "title": root.findtext(".//title"), "links": links}
+        item = read_hrefs(response) if HREFS_ONLY else read_page(response)
+        yield item
         origin = urljoin(response.url, "/")
-        for link in links:
+        for link in item["links"]:
             if link.startswith(origin) and link not in self.seen:
-                if OPTIONS.get("own_filter"):
+                if HREFS_ONLY:  # spares Scrapy a Request and a fingerprint for each known URL
                     self.seen.add(link)
                 yield scrapy.Request(link)
 
