@@ -17,7 +17,6 @@ from benchmarks.harness.database import Database, running_server
 from benchmarks.harness.manuals import Manual
 from benchmarks.harness.nginx import Served, nginx
 from benchmarks.harness.processes import Invalid, Running, TooSlow
-from crawler.store.migrate import migrate
 from tests.support.web import Request
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks need Linux")
@@ -93,29 +92,31 @@ def all_rows(database):
     return tables
 
 
-def test_the_loaded_queue_equals_what_admission_writes(make_database, make_crawler):
-    loaded, admitted = make_database(), make_database()
-    migrate(loaded.engine)
-    migrate(admitted.engine)
-    with closing(Database(loaded.address)) as own:
-        backlog.load(own, hosts=3, per_host=40, port=1)
+def all_triggers(database):
+    return sorted(row[:5] + row[6:] for row in database.rows("SHOW TRIGGERS"))  # without the time of creation
 
-    admitted.execute("UPDATE setting SET paused = 1")
+
+def test_the_loaded_queue_equals_what_admission_writes(database, reused_schema, crawler):
+    database.execute("ALTER TABLE url AUTO_INCREMENT = 1")
+    database.execute("UPDATE setting SET paused = 1")
     urls = [backlog.url_of(host, number, port=1) for host in range(3) for number in range(40)]
-    admitted.execute(f"INSERT INTO url (url) VALUES {', '.join(['(%s)'] * len(urls))}", *urls)
-    running = make_crawler(admitted.url).start("--num-workers", 1)
-    admitted.wait_until(
-        lambda: admitted.value(
+    database.execute(f"INSERT INTO url (url) VALUES {', '.join(['(%s)'] * len(urls))}", *urls)
+    running = crawler.start("--num-workers", 1)
+    database.wait_until(
+        lambda: database.value(
             "SELECT NOT EXISTS (SELECT 1 FROM crawler_inbox) AND (SELECT COUNT(*) FROM host) = 3 "
             "AND NOT EXISTS (SELECT 1 FROM crawler_queue WHERE stage = 'new')"
         )
     )
     running.stop()
+    admitted, triggers = all_rows(database), all_triggers(database)
+    assert len(admitted["crawler_queue"]) == 120
 
-    assert len(all_rows(loaded)["crawler_queue"]) == 120
-    assert all_rows(loaded) == all_rows(admitted)
-    triggers = [sorted(row[:5] for row in each.rows("SHOW TRIGGERS")) for each in (loaded, admitted)]
-    assert triggers[0] == triggers[1]
+    reused_schema.reset()
+    with closing(Database(database.address)) as own:
+        backlog.load(own, hosts=3, per_host=40, port=1)
+    assert all_rows(database) == admitted
+    assert all_triggers(database) == triggers
 
 
 def test_a_command_that_fails_or_hangs_is_no_result():
