@@ -81,12 +81,14 @@ class Writer:
 
     def revisit(self, exchange: Exchange, digest: str, date: datetime, original: Original) -> tuple[int, int]:
         response, url = exchange.response, target_of(exchange.response.url)
+        # Given the head of a 304, pywb would replay that in place of the page. The standard allows none.
+        head = None if response.status == 304 else _response_head(response, None)
         record = self.warcio.create_revisit_record(
             url,
             f"sha256:{digest}",
             url,
             _iso(original.captured_at),
-            _response_head(response, None),
+            head,
             _fields(response, date),
         )
         if response.status == 304:

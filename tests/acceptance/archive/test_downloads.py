@@ -8,9 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
+from tests.support.dashboard import get, printed_link
 from tests.support.site import Reply
 
 MP3 = {"Content-Type": "audio/mpeg"}
@@ -134,10 +134,17 @@ def test_500_megabytes_take_no_more_memory_than_5(crawler, database, site, flags
     print(f"Peak of the worker: {small / 1e6:.0f} MB after 5 MB, {large / 1e6:.0f} MB after 500 MB")
     assert large < small + 20_000_000
     running.stop()
+    if "--archive" in flags:
+        server = crawler.start("serve", "--port", 0)
+        address = f"{printed_link(server)}web/9999id_/{site.url('/500.mp3')}"
+        with get(address, stream=True) as answer:
+            digest = hashlib.file_digest(answer.raw, "sha256").hexdigest()
+        assert digest == stored(database)[site.url("/500.mp3")][1]
+        assert high_water_mark(server) < 200_000_000
     for path in crawler.directory.rglob("*.*"):  # pytest keeps its folders
         path.unlink()
 
 
-def high_water_mark(process: psutil.Process):
+def high_water_mark(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024
