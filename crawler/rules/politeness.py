@@ -55,6 +55,11 @@ def make_wait(host: Host, until: datetime, reason: str) -> None:
         host.wait_until, host.wait_reason = until, reason
 
 
+def place_in_line(host: Host) -> datetime:
+    """Sorts the hosts that have waited for a shared limit before the others, however urgent those are."""
+    return (host.wait_until or datetime.min) if host.wait_reason in IN_LINE else datetime.max
+
+
 def _average(old: float | None, sample: float, weight: float) -> float:
     return sample if old is None else old + weight * (sample - old)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from crawler.model.turn import Host, Lease, RobotsRecord, Turn
 from crawler.model.work import Claim
-from crawler.rules.politeness import MAX_CRAWL_DELAY, make_wait, ready_at, rows_per_turn
+from crawler.rules.politeness import MAX_CRAWL_DELAY, make_wait, place_in_line, ready_at, rows_per_turn
 from crawler.rules.retry import CRASHES_OF_SUSPECT
 from crawler.rules.robots_cache import answers_for
 from crawler.rules.urls import origin_of
@@ -56,7 +56,7 @@ def claim_turns(tx: Transaction, hosts: Sequence[Host], appetite: Appetite) -> l
     claims = read_claims(tx, [id for host, _, rows in offers for id, _ in heads[host.id].ready[:rows]])
     limits = SharedLimits(tx, [host for host, _, _ in offers])
     turns = []
-    for host, slots, rows in offers:
+    for host, slots, rows in sorted(offers, key=lambda offer: place_in_line(offer[0])):
         head = heads[host.id]
         host.retry_at = head.retry_at
         front = [claims[id] for id, _ in head.ready[:rows] if id in claims]
