@@ -1,0 +1,55 @@
+import sys
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import pytest
+
+from crawler.store.address import Member
+from tests.support.dns_server import DnsServer
+from tests.support.fleet import Fleet
+from tests.support.relay import Relay
+from tests.support.web import Web
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("soak"):
+        item.add_marker(pytest.mark.timeout(1800))
+
+
+@pytest.fixture
+def make_fleet(tmp_path):
+    if sys.platform != "linux":
+        pytest.skip("reads the arrival times of requests from the Linux kernel")
+    with ExitStack() as stack:
+
+        def make(database):
+            web, dns = stack.enter_context(closing(Web())), stack.enter_context(DnsServer())
+            return stack.enter_context(closing(Fleet(tmp_path, database, web, dns)))
+
+        yield make
+
+
+@pytest.fixture
+def fleet(database, make_fleet):
+    return make_fleet(database)
+
+
+@pytest.fixture
+def relay(fleet):
+    """Stands between the fleet's nodes and their database."""
+    address = fleet.database.address
+    with closing(Relay(*address.members[0])) as relay:
+        fleet.url = replace(address, members=(Member("127.0.0.1", relay.port),), ssl_mode="disabled").url
+        yield relay
+
+
+@pytest.fixture
+def report(request, capsys):
+    """Prints the figures of a soak test."""
+
+    def show(text):
+        if request.node.get_closest_marker("soak"):
+            with capsys.disabled():
+                print(f"\n{request.node.name}: {text}")
+
+    return show
