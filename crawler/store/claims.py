@@ -52,7 +52,8 @@ def claim_turns(tx: Transaction, hosts: Sequence[Host], appetite: Appetite) -> l
         if record.next_host_id:
             errands[record.next_host_id] = record
     looked_at, offers = _offers(tx, hosts, robots, appetite)
-    heads = read_heads(tx, [(host, rows + 1) for host, _, rows in offers])
+    down = {id for id, known in robots.items() if known and all(each.error_code for each in known.values())}
+    heads = read_heads(tx, [(host, rows + 1) for host, _, rows in offers], down)
     claims = read_claims(tx, [id for host, _, rows in offers for id, _ in heads[host.id].ready[:rows]])
     limits = SharedLimits(tx, [host for host, _, _ in offers])
     turns = []

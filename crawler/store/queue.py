@@ -20,7 +20,7 @@ class Head(NamedTuple):
     retry_at: datetime | None
 
 
-def read_heads(tx: Transaction, wanted: Sequence[tuple[Host, int]]) -> dict[int, Head]:
+def read_heads(tx: Transaction, wanted: Sequence[tuple[Host, int]], down: Collection[int]) -> dict[int, Head]:
     """One branch per host: any statement over several hosts at once reads all their rows."""
     branches = []
     for number, (host, count) in enumerate(wanted):
@@ -35,15 +35,15 @@ def read_heads(tx: Transaction, wanted: Sequence[tuple[Host, int]]) -> dict[int,
     found = defaultdict(list)
     for number, *row in tx.rows(" UNION ALL ".join(branches)) if branches else ():
         found[number].append(row)
-    return {host.id: _head(host, found[number], tx.now) for number, (host, _) in enumerate(wanted)}
+    return {host.id: _head(host, found[n], tx.now, host.id in down) for n, (host, _) in enumerate(wanted)}
 
 
-def _head(host: Host, rows: list[list[Any]], now: datetime) -> Head:
+def _head(host: Host, rows: list[list[Any]], now: datetime, is_down: bool) -> Head:
     held = {id for lease in host.leases for id in lease.url_ids}
-    ready = [
-        (id, urgency) for id, urgency, due_at in rows if id not in held and (not due_at or due_at <= now)
-    ]
-    ready.sort(key=lambda row: (-row[1], row[0]))
+    due = [row for row in rows if row[0] not in held and (not row[2] or row[2] <= now)]
+    # While a host is down, its last failure must count for every row before a retry asks for a new request.
+    due.sort(key=(lambda row: row[2] or datetime.min) if is_down else lambda row: (-row[1], row[0]))
+    ready = [(id, urgency) for id, urgency, _ in due]
     if host.retry_at and host.retry_at > now:
         return Head(ready, host.retry_at)
     return Head(ready, min((due_at for _, _, due_at in rows if due_at), default=None))
