@@ -74,7 +74,7 @@ class _Site:
         return [
             f"INSERT IGNORE INTO crawl (name) VALUES ('{self.crawl}')",
             "CREATE TEMPORARY TABLE numbers (n BIGINT PRIMARY KEY, k BIGINT, fault VARCHAR(8), target BIGINT)",
-            f"""INSERT INTO numbers
+            'missing', f"""INSERT INTO numbers
                 SELECT n, n DIV {hosts}, IF(n < {self.pages}, 'none', ELT(1 + n DIV {hosts} % 10, 'missing',
                   'missing', 'missing', 'failed', 'robots', 'queued', 'queued', 'loop',
                   IF({is_last}, 'moved', 'twice'), 'moved')), NULL
@@ -96,7 +96,8 @@ class _Site:
                   ELT(FIELD(fault, 'failed', 'loop', 'robots'), 'http_error', 'redirect_loop', 'robots'),
                   ELT(FIELD(fault, 'failed', 'loop', 'robots'), 'The server answered 503.',
                       'The redirects do not end.', 'robots.txt forbids it.'),
-                  CEIL(LOG(8, k + 1)), IF(fault IN ('none', 'missing'), 'text/html', NULL), {self.url("target")},
+                  CEIL(LOG(8, k + 1)), IF(fault IN ('none', 'missing'), 'text/html', NULL),
+                  {self.url("target")},
                   {first_id} + CASE WHEN fault IN ('twice', 'moved') THEN n % {hosts}
                                     WHEN fault NOT IN ('loop', 'queued') THEN n END,
                   {_DAY_AGO}, IF(fault IN ('robots', 'queued'), NULL, {self.fetched_at()}),
@@ -106,7 +107,8 @@ class _Site:
                 SELECT {first_id} + n, '{self.crawl}', CEIL(LOG(8, k + 1)), {first_id} + n % {hosts}, 'page'
                 FROM numbers""",
             f"""INSERT INTO hop (src_id, dst_id, kind)
-                SELECT {first_id} + n, {first_id} + target, 'redirect' FROM numbers WHERE target IS NOT NULL""",
+                SELECT {first_id} + n, {first_id} + target, 'redirect'
+                FROM numbers WHERE target IS NOT NULL""",
         ]
 
     def fetched_at(self) -> str:
@@ -119,21 +121,26 @@ class _Site:
         content = f"IF(fault = 'missing', '', CONCAT('{self.crawl}', IF(k % 100 = 21, n - {hosts}, n)))"
         before = f"CONCAT('{self.crawl}', n - {hosts})"
         return [
-            f"""INSERT INTO document (id, description, h1, language, canonical, robots, word_count, meta, bytes,
-                  duration_ms, rendered, truncated, content_hash, signature, etag, recipe)
+            f"""INSERT INTO document (id, description, h1, language, canonical, robots, word_count, meta,
+                  bytes, duration_ms, rendered, truncated, content_hash, signature, etag, recipe)
                 SELECT {first_id} + n,
                   IF(k % 10 = 3, NULL, CONCAT('All that is known about ', n, REPEAT(', and then some', 6))),
-                  IF(k % 25 = 7, NULL, CONCAT('About ', n)), 'en', {self.url(f"IF(k % 50 = 9, n - {hosts}, n)")},
+                  IF(k % 25 = 7, NULL, CONCAT('About ', n)), 'en',
+                  {self.url(f"IF(k % 50 = 9, n - {hosts}, n)")},
                   IF(k % 50 = 8, 'noindex', NULL), 200 + n % 1500,
-                  JSON_OBJECT('og:title', CONCAT('About ', n), 'og:type', 'article', 'og:url', {self.url("n")}),
+                  JSON_OBJECT('og:title', CONCAT('About ', n), 'og:type', 'article',
+                              'og:url', {self.url("n")}),
                   8000 + n * 7919 % 40000, IF(k % 50 = 6, 1000 + n % 4000, 40 + n * 31 % 300), 0, 0,
                   LEFT(SHA2({content}, 256), 32),
-                  UNHEX(IF(k % 100 = 31, CONCAT(LEFT(SHA2({own}, 256), 24), RIGHT(SHA2({before}, 256), 40)),
+                  UNHEX(IF(k % 100 = 31,
+                           CONCAT(LEFT(SHA2({own}, 256), 24), RIGHT(SHA2({before}, 256), 40)),
                            SHA2({content}, 256))),
                   CONCAT('"', n, '"'), 0
                 FROM numbers WHERE fault IN ('none', 'missing')""",
-            f"""INSERT INTO fetch_log (url_id, fetched_at, http_status, duration_ms, bytes, content_hash, title)
-                SELECT {first_id} + n, {_DAY_AGO}, 200, 100, 9000, LEFT(SHA2(-n, 256), 32), CONCAT('Draft ', n)
+            f"""INSERT INTO fetch_log (url_id, fetched_at, http_status, duration_ms, bytes, content_hash,
+                  title)
+                SELECT {first_id} + n, {_DAY_AGO}, 200, 100, 9000, LEFT(SHA2(-n, 256), 32),
+                  CONCAT('Draft ', n)
                 FROM numbers WHERE fault = 'none' AND k % 20 = 5""",
             f"""INSERT INTO fetch_log (url_id, fetched_at, http_status, error_code, duration_ms, bytes,
                   content_hash, title, changed)
@@ -149,8 +156,10 @@ class _Site:
     def links(self, links: int) -> list[str]:
         """A page links to the next, to three pages of navigation, and to others of its host by chance."""
         hosts, pages, each = self.hosts, self.pages, -(-links // self.pages)
-        rank = f"(CASE WHEN p = 1 THEN k + 1 WHEN p < 5 THEN p - 2 ELSE k * 7919 + p * 104729 END % {pages // hosts})"
-        target = f"""IF(p = {max(links // pages, 1)} AND n % 10 = 0 AND n >= 10, {pages} + n DIV 10 % {max(self.total - pages, 1)},
+        choice = "CASE WHEN p = 1 THEN k + 1 WHEN p < 5 THEN p - 2 ELSE k * 7919 + p * 104729 END"
+        rank = f"({choice} % {pages // hosts})"
+        target = f"""IF(p = {max(links // pages, 1)} AND n % 10 = 0 AND n >= 10,
+                        {pages} + n DIV 10 % {max(self.total - pages, 1)},
                         IF({rank} % 200 = 199, 0, {rank}) * {hosts} + n % {hosts})"""
         step = max(_ROWS_PER_STATEMENT // max(each, 1), 1)
         return [
@@ -158,11 +167,13 @@ class _Site:
             "INSERT INTO positions VALUES " + ", ".join(f"({p})" for p in range(1, max(each, 1) + 1)),
             *(
                 f"""INSERT INTO document_link (src_id, position, dst_hash, dst_url, kind, anchor, nofollow)
-                    SELECT {self.first_id} + n, p, {_hash("dst_url")}, dst_url, 'a', CONCAT('Read part ', p), 0
+                    SELECT {self.first_id} + n, p, {_hash("dst_url")}, dst_url, 'a',
+                      CONCAT('Read part ', p), 0
                     FROM (SELECT n, p, {self.url("t")} AS dst_url
                           FROM (SELECT n, p, {target} AS t FROM numbers, positions
                                 WHERE n >= {start} AND n < {min(start + step, pages)}
-                                  AND (p - 1) * {pages} + n < {links} ORDER BY n, p LIMIT {step * each}) targets) l"""
+                                  AND (p - 1) * {pages} + n < {links}
+                                ORDER BY n, p LIMIT {step * each}) targets) l"""
                 for start in (range(0, pages, step) if links else ())
             ),
         ]

@@ -27,7 +27,6 @@ def fetch(database, url):
     database.wait_until(lambda: not database.value("SELECT COUNT(*) FROM crawler_queue"))
 
 
-@pytest.mark.portable
 def test_running_workers_take_up_extractors_and_keep_history(crawler, database, site, without_waiting):
     def sell(price, tags):
         etag = f'"{len(tags)}"'

@@ -2,12 +2,9 @@
 
 import threading
 
-import pytest
-
 from tests.support.site import page
 
 
-@pytest.mark.portable
 def test_each_host_has_its_reason(crawler, database, make_site):
     reasons = (
         "delay",

@@ -2,8 +2,6 @@
 
 import itertools
 
-import pytest
-
 from tests.support.manual import code_blocks
 from tests.support.site import Reply, page
 
@@ -32,7 +30,6 @@ class Validating:
         return self.site.handle(path, answer)
 
 
-@pytest.mark.portable
 def test_a_recrawl_of_an_unchanged_site_downloads_no_bodies(crawler, database, site, engine):
     server = Validating(site)
     paths = [f"/page/{number}" for number in range(20)]
