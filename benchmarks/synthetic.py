@@ -73,8 +73,8 @@ class _Site:
         is_last = f"n + {hosts} >= {self.total}"
         return [
             f"INSERT IGNORE INTO crawl (name) VALUES ('{self.crawl}')",
-            "CREATE TEMPORARY TABLE numbers (n BIGINT PRIMARY KEY, k BIGINT, fault VARCHAR(8), target BIGINT)",
-            'missing', f"""INSERT INTO numbers
+            "CREATE TEMPORARY TABLE numbers (n BIGINT PRIMARY KEY, k BIGINT, fault CHAR(8), target BIGINT)",
+            f"""INSERT INTO numbers
                 SELECT n, n DIV {hosts}, IF(n < {self.pages}, 'none', ELT(1 + n DIV {hosts} % 10, 'missing',
                   'missing', 'missing', 'failed', 'robots', 'queued', 'queued', 'loop',
                   IF({is_last}, 'moved', 'twice'), 'moved')), NULL
