@@ -66,6 +66,10 @@ class PolicyColumns(TypedDict, total=False):
     max_file_bytes: int
     user_agent: str
     fetch_log_days: float | None
+    max_retry_after: float
+    domain_share: int
+    lease_seconds: float
+    paused: bool  # of the crawl
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +133,7 @@ def run_crawl(
     storage: StrPath | None = None,
     **columns: Unpack[PolicyColumns],
 ) -> Summary:
-    """Inserts the URLs, and runs worker processes until nothing is queued. An interrupted call resumes."""
+    """Inserts the URLs, and runs workers until their crawl has ended; without URLs, until all have."""
     from crawler.store.sql import Sql
     from crawler.store.starting import Order, place_order
     from crawler.store.status import read_totals
@@ -145,7 +149,7 @@ def run_crawl(
     seeds = list(_accepted(urls, rejected))
     if rejected:
         raise InvalidUrl("{!r:.100} cannot be crawled. {}".format(*next(iter(rejected.items()))))
-    settings = {field.name for field in fields(Settings)}
+    settings = {field.name for field in fields(Settings)} - {"paused"}
     order = Order(
         seeds,
         crawl,
@@ -162,13 +166,12 @@ def run_crawl(
         access=AccessOptions(Path(credentials).resolve() if credentials else None),
         plugins=tuple(Path(path).resolve() for path in plugins),
     )
+    goal = Goal(crawl if seeds else None)
     with _explained(database):
         with database.connect() as connection:
             for change in place_order(connection, order):
                 log.info("%s", change)
-        with closing(
-            Supervisor(database, options, workers or os.cpu_count() or 1, Goal(crawl))
-        ) as supervisor:
+        with closing(Supervisor(database, options, workers or os.cpu_count() or 1, goal)) as supervisor:
             supervisor.run(lambda: None)
         with database.connect() as connection:
             totals = read_totals(Sql(connection), crawl)
