@@ -2,7 +2,9 @@
 ({ cookies, storage }) => {
   if (window !== top || !location.protocol.startsWith("http")) return;
   for (const cookie of cookies) document.cookie = `${cookie}; Path=/${isSecureContext ? "; Secure" : ""}`;
+  window.name = "";
   try {
+    sessionStorage.clear();
     for (const [name, value] of Object.entries(storage)) localStorage.setItem(name, value);
   } catch {
     // The page is sandboxed, or the storage is full.

@@ -12,6 +12,9 @@ from playwright.async_api import Browser, CDPSession, Error, Playwright
 
 from crawler.fetch.browser.installation import Installation
 from crawler.fetch.browser.job import NoBrowser
+from crawler.fetch.browser.window import Window
+
+PAGES_PER_BROWSER = 100
 
 _DISABLED_FEATURES = (
     # This list replaces Playwright's, of which these matter here.
@@ -20,6 +23,7 @@ _DISABLED_FEATURES = (
     "WebRtcHideLocalIpsWithMdns",  # it would send multicast
     "LocalNetworkAccessChecks",  # the address guard decides
     "Prerender2",
+    "RenderDocument,ProactivelySwapBrowsingInstance",  # they make each navigation costlier
     # Each would cost a process for every page.
     "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton",
     "PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
@@ -44,9 +48,18 @@ _SECONDS_TO_CLOSE = 5.0
 class Chromium:
     def __init__(self, browser: Browser, session: CDPSession, process: psutil.Process) -> None:
         self.browser, self.session, self._process = browser, session, process
-        self.pages = 0
+        self.window: Window | None = None
+        self.pages_left = PAGES_PER_BROWSER
         self.on_request: Callable[[dict[str, Any]], None] | None = None
-        session.on("Fetch.requestPaused", lambda event: self.on_request and self.on_request(event))
+        session.on("Fetch.requestPaused", self._on_paused)
+
+    async def _on_paused(self, event: dict[str, Any]) -> None:
+        if self.on_request:
+            self.on_request(event)
+            return
+        with suppress(Exception):  # the last words of a page that is over
+            refusal = {"requestId": event["requestId"], "errorReason": "BlockedByClient"}
+            await self.session.send("Fetch.failRequest", refusal)
 
     @classmethod
     async def launch(cls, driver: Playwright, installation: Installation) -> Self:

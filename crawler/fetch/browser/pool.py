@@ -19,7 +19,6 @@ from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure
 from crawler.model.options import WorkerOptions
 
-PAGES_PER_BROWSER = 100
 IDLE_SECONDS = 60.0
 _SECONDS_TO_START = 90.0
 _SECONDS_TO_STOP = 5.0
@@ -88,7 +87,7 @@ class Pool:
                     continue
                 await self._carry_out(seat, job, result)
                 del job, result
-                if seat.chromium and seat.chromium.pages >= PAGES_PER_BROWSER:
+                if seat.chromium and seat.chromium.pages_left <= 0:
                     await self._vacate(seat)
         finally:
             self._seats = [task for task in self._seats if task is not asyncio.current_task()]

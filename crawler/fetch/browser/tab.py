@@ -1,12 +1,12 @@
-"""One page in a browser profile of its own: load it, let it settle, scroll, and read the DOM."""
+"""One page in a browser: load it, let it settle, scroll, and read the DOM."""
 
 import asyncio
-import json
 import time
+from contextlib import ExitStack, suppress
 from importlib.resources import files
 from typing import Any
 
-from playwright.async_api import BrowserContext, CDPSession, Error, Page
+from playwright.async_api import Error
 
 from crawler.fetch.browser.cache import Cache
 from crawler.fetch.browser.chromium import Chromium
@@ -15,6 +15,7 @@ from crawler.fetch.browser.loader import Loader
 from crawler.fetch.browser.network import Network
 from crawler.fetch.browser.sockets import Relay
 from crawler.fetch.browser.traffic import Traffic
+from crawler.fetch.browser.window import Window
 
 MAX_SCROLLS = 10
 _POLL_SECONDS = 0.05
@@ -23,9 +24,7 @@ _QUIET_POLLS_IF_BLANK = 30
 _RESTLESS_SECONDS = 3.0  # for changes that no request explains: a clock, a carousel
 _GRACE_SECONDS = 5.0  # after the timeout, to read what is there
 _SECONDS_FOR_PROFILE = 30.0
-_BEFORE_PAGE, _BESIDE_PAGE = (
-    files(__package__).joinpath(name).read_text() for name in ("before_page.js", "beside_page.js")
-)
+_BESIDE_PAGE = files(__package__).joinpath("beside_page.js").read_text(encoding="utf-8")
 _ADVICE = "Raise setting.timeout if it is merely slow, or crawl it without render."
 _CRASHED = "The browser crashed on the page. Queue it again, or crawl it without render."
 
@@ -35,8 +34,7 @@ class Broken(Exception):
 
 
 class Tab:
-    _session: CDPSession
-    _context: BrowserContext
+    _window: Window
 
     def __init__(self, chromium: Chromium, network: Network, cache: Cache, job: Job) -> None:
         self._chromium, self._job, self._rendering = chromium, job, Rendering()
@@ -49,18 +47,15 @@ class Tab:
 
     async def render(self) -> Rendering:
         chromium, timeout = self._chromium, self._job.settings.timeout
-        chromium.pages += 1
-        chromium.on_request = self._traffic.on_request
-        chromium.browser.on("disconnected", self._on_crash)
+        chromium.pages_left -= 1
         try:
             async with self._limit:
-                page = await self._open()
-                self.has_opened, self._deadline = True, time.monotonic() + timeout
-                self._allow(timeout + _GRACE_SECONDS)
-                await self._run(page)
-                self._traffic.close()
-                self._allow(_SECONDS_FOR_PROFILE)
-                await self._context.close()
+                with ExitStack() as stack:
+                    stack.callback(self._traffic.close)
+                    await self._open(stack)
+                    self.has_opened, self._deadline = True, time.monotonic() + timeout
+                    self._allow(timeout + _GRACE_SECONDS)
+                    await self._run()
         except TimeoutError:
             hung = f"The page kept the browser busy for more than {timeout:g} s. {_ADVICE}"
             raise Broken(_CRASHED if self._has_crashed or not self.has_opened else hung) from None
@@ -69,13 +64,12 @@ class Tab:
             if isinstance(error, Error) or type(error) is Exception:
                 raise Broken(_CRASHED) from None
             raise
-        finally:
-            self._deadline = -1.0
-            chromium.on_request = None
-            chromium.browser.remove_listener("disconnected", self._on_crash)
-            self._traffic.close()
         if self._traffic.bug:
             raise self._traffic.bug
+        try:
+            await asyncio.wait_for(self._window.wipe(self._job), 2 * _GRACE_SECONDS)
+        except Exception:  # the page has been read, and only the browser is lost
+            chromium.pages_left = 0
         return self._rendering
 
     def _allow(self, seconds: float) -> None:
@@ -84,31 +78,31 @@ class Tab:
 
     def _on_crash(self, source: object) -> None:
         """A command to a crashed tab is never answered."""
-        if self._deadline >= 0 and not self._limit.expired():
+        if not self._limit.expired():
             self._allow(0)
         self._has_crashed = True
 
-    async def _open(self) -> Page:
-        job = self._job
-        self._context = context = await self._chromium.browser.new_context(
-            user_agent=job.settings.user_agent,
-            viewport={"width": 1280, "height": 1024},
-            service_workers="block",
-            accept_downloads=False,
-            reduced_motion="reduce",
-        )
-        state = json.dumps({"cookies": job.script_cookies, "storage": job.local_storage})
-        await context.add_init_script(f"({_BEFORE_PAGE})({state})")
-        await context.route_web_socket(lambda url: True, lambda ws: Relay(ws, self._traffic, job).open())
-        page = await context.new_page()
-        page.on("crash", self._on_crash)
-        self._session = await context.new_cdp_session(page)
-        self._traffic.main_frame = (await self._session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-        return page
+    async def _open(self, stack: ExitStack) -> None:
+        chromium, job = self._chromium, self._job
+        chromium.browser.on("disconnected", self._on_crash)
+        stack.callback(chromium.browser.remove_listener, "disconnected", self._on_crash)
+        if chromium.window and not chromium.window.suits(job):
+            await chromium.window.page.context.close()
+            chromium.window = None
+        self._window = window = chromium.window = chromium.window or await Window.open(chromium.browser, job)
+        window.page.on("crash", self._on_crash)
+        stack.callback(window.page.remove_listener, "crash", self._on_crash)
+        await window.prepare(job)
+        self._traffic.main_frame = window.frame
+        window.on_socket = lambda route: Relay(route, self._traffic, job).open()
+        chromium.on_request = self._traffic.on_request
+        stack.callback(setattr, chromium, "on_request", None)
 
-    async def _run(self, page: Page) -> None:
+    async def _run(self) -> None:
         rendering = self._rendering
-        await page.goto(self._job.url, wait_until="commit", timeout=0)
+        await self._window.page.goto(self._job.url, wait_until="commit", timeout=0)
+        with suppress(Error):  # so that history.back() leads nowhere; refused while the page is navigating
+            await self._window.session.send("Page.resetNavigationHistory")
         rendering.is_unfinished = not await self._settle() and self._traffic.is_waiting
         for _ in range(MAX_SCROLLS):
             if time.monotonic() > self._deadline or not await self._beside("scrollDown()"):
@@ -142,12 +136,12 @@ class Tab:
     async def _beside(self, call: str) -> Any:
         """Runs in a world of its own, which shares the DOM with the page and nothing else."""
         if self._world is None:
-            world = await self._session.send(
+            world = await self._window.session.send(
                 "Page.createIsolatedWorld", {"frameId": self._traffic.main_frame}
             )
             self._world, call = world["executionContextId"], f"{_BESIDE_PAGE};{call}"
         try:
-            answer = await self._session.send(
+            answer = await self._window.session.send(
                 "Runtime.evaluate",
                 {"expression": call, "contextId": self._world, "returnByValue": True, "awaitPromise": True},
             )

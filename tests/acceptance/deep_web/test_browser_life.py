@@ -38,7 +38,7 @@ def browsers(processes):
 def test_a_hung_or_crashed_tab_fails_one_page(crawler, database, site):
     site.fallback(shell('show("Fine")'))
     processes = marked(crawler)
-    running = crawler.start(*_RUN, env={"CRAWLER_CREDENTIALS": "http://other.test bearer 0123456789"})
+    running = crawler.start(*_RUN)
     fine = ("done", None, "Fine")
     assert result_of(database, site.url("/first")) == fine
     first = browsers(processes())

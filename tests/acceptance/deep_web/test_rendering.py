@@ -78,6 +78,15 @@ more();
 """
 
 
+_LEFT_BEHIND = """
+const stores = [localStorage.length, sessionStorage.length, (await indexedDB.databases()).length];
+show(`${stores} ${document.cookie.includes("old")} ${name}.`);
+localStorage.old = sessionStorage.old = name = "old";
+document.cookie = "old=1";
+await new Promise((done) => (indexedDB.open("old").onsuccess = done));
+"""
+
+
 def lazy_list(pane, last, keep=""):
     return shell(_LIST.replace("PANE", pane).replace("LAST", last).replace("KEEP", keep))
 
@@ -113,6 +122,7 @@ def test_what_pages_load_do_and_show(crawler, database, site):
             headers={"Set-Cookie": "theirs=1"},
         ),
         "/late": shell('show("Early"); alert("Hi"); setTimeout(() => show("Late"), 1200)'),
+        **{f"/fresh/{number}": shell(_LEFT_BEHIND) for number in range(3)},  # more than there are browsers
         "/restless": shell('let n = 0; setInterval(() => (show("Clock", ++n), fetch("/data?tick")), 100)'),
         "/endless": lazy_list("root", "Infinity"),
         "/pane": lazy_list(
@@ -152,6 +162,7 @@ def test_what_pages_load_do_and_show(crawler, database, site):
     ]
     assert {path: title for path, title in found.items() if title} == {
         "/late": "Late",
+        **{f"/fresh/{number}": "0,0,0 false ." for number in range(3)},
         "/restless": "Clock",
         "/leaves": "Leaving",
         "/reloads": "Again",
