@@ -22,7 +22,8 @@ _LONGEST_SECRET = 32 * 1024
 
 def redactor_for(exchange: Exchange, credentials: Redact | None) -> Redact | None:
     """None if no secret is in play, which spares decoding the body."""
-    pairs, swaps = [], {}
+    pairs: list[str] = []
+    swaps: dict[str, str] = {}
     for name, value in exchange.request.headers.items():
         if name.lower() == "cookie":
             pairs += value.split(";")

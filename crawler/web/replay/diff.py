@@ -11,15 +11,17 @@ _MOST_WORDS = 2000  # shown of one insertion or deletion
 _MOST_PIECES = 2000
 _BUDGET = 4_000_000  # difflib takes time for each pair of items
 
+Kind = Literal["same", "del", "ins"]
+
 
 class Piece(NamedTuple):
-    kind: Literal["same", "del", "ins"]
+    kind: Kind
     text: str
 
 
 def diff(old: str, new: str) -> list[Piece]:
     """Empty if the words are the same."""
-    runs: list[tuple[Literal["same", "del", "ins"], list[str]]] = []
+    runs: list[tuple[Kind, list[str]]] = []
     for kind, words in _runs(old, new):
         if runs and runs[-1][0] == kind:
             runs[-1][1].extend(words)
@@ -38,7 +40,7 @@ def diff(old: str, new: str) -> list[Piece]:
     return pieces + [Piece("same", "…")] * (len(runs) > _MOST_PIECES)
 
 
-def _runs(old: str, new: str) -> Iterator[tuple[Literal["same", "del", "ins"], Sequence[str]]]:
+def _runs(old: str, new: str) -> Iterator[tuple[Kind, Sequence[str]]]:
     """Sentences first, and words only inside the sentences that differ."""
     room = _BUDGET
     for is_same, before, after in _blocks(_SENTENCE_END.split(old), _SENTENCE_END.split(new), _BUDGET):
@@ -47,7 +49,8 @@ def _runs(old: str, new: str) -> Iterator[tuple[Literal["same", "del", "ins"], S
             yield "same", old_words
             continue
         for are_same, removed, added in _blocks(old_words, new_words, room):
-            yield from [("same", removed)] if are_same else [("del", removed), ("ins", added)]
+            yield "same" if are_same else "del", removed
+            yield "ins", () if are_same else added
         room -= min(len(old_words) * len(new_words), room // 2)
 
 
