@@ -1,0 +1,65 @@
+"""What a dead host costs in requests, and a hostile one in memory."""
+
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.hostile import SIZES, check
+from tests.support.site import Raw, page
+
+
+@pytest.mark.parametrize("count", [1000, pytest.param(10_000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize(("has_robots", "most_requests"), [(False, 6), (True, 40)])
+@pytest.mark.timeout(900)
+def test_a_dead_host_costs_few_timeouts(crawler, database, site, count, has_robots, most_requests):
+    def silence(hit):
+        site.closed.wait(600)
+        return Raw(b"")
+
+    site.fallback(silence)
+    if not has_robots:
+        site.handle("/robots.txt", silence)
+    crawler.run("add", "-", input="".join(f"{site.url()}{n}\n" for n in range(count)), check=True)
+    flags = ["--timeout", 0.5, "--max-retries", 1, "--retry-interval", 0.05, "--delay", 0]
+    crawler.run(
+        "--until-idle", "--allow-private=127.0.0.1/32", "--num-workers", 1, *flags, check=True, timeout=850
+    )
+    ends = database.rows("SELECT state, error_code, fail_cnt, COUNT(*) FROM url GROUP BY 1, 2, 3")
+    assert ends == [("failed", "timeout", 2, count)]
+    assert len(site.log) <= most_requests
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.timeout(900)
+def test_all_hostile_sizes_at_once_fit_in_300_mb(crawler, database, make_site, engine, capsys):
+    """One worker, the default limits, and the 50,000 kept links followed into the queue."""
+    urls = {}
+    for name, size in SIZES.items():
+        site = make_site()
+        site.route("/robots.txt", body="User-agent: *\nAllow: /$\nDisallow: /\n")
+        urls[name] = site.handle("/", lambda hit, size=size, site=site: size.answer(site))
+    healthy = make_site()
+    healthy.fallback(lambda hit: page("Fine", [f"/{number}" for number in range(50)]))
+    crawler.run("add", *urls.values(), healthy.url(), check=True)
+    flags = ["--num-workers", 1, "--engine", engine, "--max-retries", 0, "--delay", 0]
+    running = crawler.start("--allow-private=127.0.0.1/32", *flags)
+    database.wait_until(lambda: not database.value("SELECT COUNT(*) FROM url WHERE state = 'queued'"), 800)
+
+    peak = max(map(peak_megabytes, running.children()))
+    with capsys.disabled():
+        print(f"\nPEAK of the worker with {engine}: {peak} MB")
+    assert peak < 300
+    assert database.value("SELECT COUNT(*) FROM url WHERE title = 'Fine'") == 51
+    assert database.value("SELECT MAX(duration_ms) FROM fetch_log") < 35_000
+    assert "died" not in running.output
+    select = "SELECT * FROM url LEFT JOIN document USING (id) WHERE url = %s"
+    for name, size in SIZES.items():
+        row = SimpleNamespace(**database.dicts(select, urls[name])[0])
+        check(size, row, row)
+
+
+def peak_megabytes(process):
+    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) // 1024

@@ -1,0 +1,213 @@
+"""Endless sites end by themselves, and large ones that resemble them do not. Only the delay is changed."""
+
+import itertools
+from datetime import date, timedelta
+from hashlib import sha1
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+
+from tests.support.cases import case
+from tests.support.site import Reply, page
+
+ENGINES = ["curl"]
+FLAGS = []
+TIMEOUT = 1500
+pytestmark = pytest.mark.timeout(TIMEOUT)
+FILTERS = {name: [f"{name}{letter}" for letter in "abc"] for name in ("tint", "cut", "make", "yarn", "age")}
+
+
+def digest(value):
+    return sha1(str(value).encode()).hexdigest()
+
+
+def calendar(spelling, days_apart, start=date(2024, 6, 15)):
+    """Each page links to the ten before and after it."""
+    days = {start.strftime(spelling): start}
+
+    def answer(hit):
+        near = [days[hit.target] + timedelta(days_apart * step) for step in range(-10, 11)]
+        days.update({day.strftime(spelling): day for day in near if day.strftime(spelling) not in days})
+        return page("Calendar", [day.strftime(spelling) for day in near], f"<p>Nothing on {near[10]}</p>")
+
+    return start.strftime(spelling), answer
+
+
+def tokens(spelling):
+    numbers = itertools.count()
+
+    def answer(hit):
+        token = digest(next(numbers))
+        return page("Shop", [spelling.format(name=name, token=token) for name in ("home", "about", "cart")])
+
+    return "/home", answer
+
+
+def query_filters(hit):
+    chosen = dict(parse_qsl(urlsplit(hit.target).query))
+    choices = [chosen | {name: value} for name, values in FILTERS.items() for value in values]
+    return page("Shop", ["/shop?" + urlencode(each) for each in choices])
+
+
+def path_filters(separator, arrange):
+    def answer(hit):
+        chosen = list(filter(None, hit.target.removeprefix("/shop/").split(separator)))
+        choices = [
+            arrange([word for word in chosen if word not in values] + [value])
+            for values in FILTERS.values()
+            for value in values
+        ]
+        return page("Shop", ["/shop/" + separator.join(each) for each in choices])
+
+    return "/shop/", answer
+
+
+def catch_all(*links):
+    return "/", lambda hit: page(f"Welcome to {hit.target}", links)
+
+
+@case(
+    repeating_segment=(lambda: catch_all("again/"), "repeating_path", 10),
+    growing_query=(lambda: ("/?a=1", lambda hit: page("Q", [hit.target + "&a=1"])), "growing_url", 60),
+    many_relative_links=(lambda: catch_all(*(f"{c * 3}/" for c in "abcdefghijkl")), "relative_links", 450),
+    relative_files=(lambda: catch_all(*(f"{c * 3}/a.html" for c in "abcdefghijkl")), "relative_links", 450),
+    token=(lambda: tokens("/{name}?auth_token={token}"), "session", 40),
+    token_under_any_name=(lambda: tokens("/{name}?zx={token}"), "session", 130),
+    token_in_the_path=(lambda: tokens("/s/{token}/{name}"), "session", 40),
+    days=(lambda: calendar("/calendar?date=%Y-%m-%d", 1), "calendar", 310),
+    months=(lambda: calendar("/events/%Y/%m/", 30.44), "calendar", 150),
+    bare_days=(lambda: calendar("/%Y/%m/%d/", -1, date(2010, 1, 1)), "calendar", 600),
+    query_filters=(lambda: ("/shop", query_filters), "facets", 400),
+    unnamed_path_filters=(lambda: path_filters("/", sorted), "facets", 320),
+    unordered_path_filters=(lambda: path_filters("/", list), "facets", 420),
+    filters_in_one_segment=(lambda: path_filters("+", sorted), "facets", 320),
+)
+def test_a_trap_ends_with_a_verdict(web, example):
+    build, kind, most_requests = example
+    start, answer = build()
+    web.site.fallback(answer)
+    web.add(start)
+    yield
+    assert 3 < len(web.fetched()) <= most_requests
+    assert kind in {trap.kind for trap in web.traps()}
+    assert web.count("state = 'skipped' AND error_code = 'trap' AND error LIKE '%allowed = 1%'") > 0
+    assert web.count("state = 'done'") == len(web.fetched())
+
+
+@case
+def test_a_loop_of_links_is_no_trap(web):
+    web.site.fallback(lambda hit: page("Ring", [f"/{(int(hit.target[1:]) + 1) % 5}", hit.target, "/0#top"]))
+    web.add("/0")
+    yield
+    assert (web.fetched(), web.traps()) == ([f"/{n}" for n in range(5)], [])
+
+
+def archive_of_tokens(web):
+    """Forty real pages that look like one."""
+    web.site.page("/", links=[f"/doc?token={digest(n)}" for n in range(30)])
+    last = page("Last", [f"/doc?token={digest(n)}" for n in range(30, 40)])
+    web.site.fallback(lambda hit: last if digest(29) in hit.target else page("Doc"))
+    web.add("/")
+
+
+@pytest.mark.portable
+@case
+def test_a_verdict_can_be_reversed(web):
+    archive_of_tokens(web)
+    yield
+    (trap,) = web.traps()
+    assert (trap.kind, trap.pattern, web.count("error_code = 'trap'")) == (
+        "session",
+        "/doc?token={token}",
+        20,
+    )
+    web.database.execute("UPDATE trap SET allowed = 1 WHERE host = %s", web.site.host)
+    yield
+    assert web.count("state = 'done' AND error_code IS NULL") == web.count() == len(web.fetched()) == 41
+
+
+@case
+def test_detection_can_be_turned_off(web):
+    web.set(detect_traps=0)
+    archive_of_tokens(web)
+    yield
+    assert (len(web.fetched()), web.traps()) == (41, [])
+
+
+def catalogue(web, listing, item, pages, per_page):
+    """Listings link to the next ten; an item links to its listing and to some other items."""
+    total = pages * per_page
+    for number in range(pages):
+        links = [item(number * per_page + offset) for offset in range(per_page)]
+        links += [listing(later) for later in range(number + 1, min(number + 11, pages))]
+        web.site.page(listing(number), f"List {number}", links)
+    numbers = {item(number): number for number in range(total)}
+
+    def answer(hit):
+        number = numbers[hit.target]
+        related = [item((number * 7 + step) % total) for step in range(3)]
+        return page(f"Item {number}", [listing(number // per_page), *related])
+
+    web.site.fallback(answer)
+    web.add(listing(0))
+    return pages + total
+
+
+@case(
+    ids=("/list?page={}".format, "/item?id={}".format),
+    random_ids_under_any_name=("/list/{}".format, lambda n: f"/p.php?zx={digest(n)}"),
+    tree=("/shop/page/{}/".format, lambda n: f"/shop/{'abc'[n % 3]}x/{'defg'[n % 4]}y/thing-{n}/"),
+)
+def test_a_catalogue_is_not_cut_short(web, spellings):
+    total = catalogue(web, *spellings, pages=25, per_page=10)
+    yield
+    assert (len(web.fetched()), web.count("http_status = 200"), web.traps()) == (total, total, [])
+
+
+@case
+def test_editions_of_a_manual_are_no_filters(web):
+    editions = [
+        "/".join(filter(None, each)) for each in itertools.product(["", "de", "fr"], ["", "v1", "v2"])
+    ]
+    paths = [f"/docs/{each}/topic{n}x".replace("//", "/") for each in editions for n in range(60)]
+    folders = [f"/docs/{each}" for each in editions]
+    web.site.fallback(lambda hit: page("Manual", paths if hit.target == "/docs/de" else []))
+    web.site.page("/", links=folders + paths[:180] + ["/docs/de"])
+    web.add("/")
+    yield
+    assert (web.count("state = 'skipped'"), web.traps()) == (0, [])
+
+
+@case
+def test_an_archive_of_days_is_followed_while_it_has_content(web):
+    def answer(hit):
+        day = date(*map(int, hit.target.strip("/").split("/")))
+        earlier = [day - timedelta(step) for step in range(1, 11)]
+        picture = f"<img src=/strips/{day.toordinal()}.png>" if day.day == 1 else ""
+        return page("Strip", [f"/{each:%Y/%m/%d}/" for each in earlier if each >= first], picture)
+
+    first = date(2020, 1, 1)
+    web.site.fallback(answer)
+    web.add(f"/{first + timedelta(499):%Y/%m/%d}/")
+    yield
+    assert (len(web.fetched()), web.traps()) == (500, [])
+
+
+@case
+def test_one_broken_relative_link_does_not_condemn_a_section(web):
+    guides = [f"guide{number}x" for number in range(150)]
+    web.site.page("/docs/", links=["docs/", *guides])
+    web.site.fallback(lambda hit: Reply(404 if "docs/docs" in hit.target else 200))
+    web.add(web.site.page("/", links=["docs/"]))
+    yield
+    assert (web.count("http_status = 200"), web.traps()) == (152, [])
+
+
+@pytest.mark.soak
+@case
+def test_a_catalogue_of_100_000_pages(web):
+    web.set_host(concurrency=8)
+    total = catalogue(web, "/list?page={}".format, "/item?id={}".format, pages=4000, per_page=24)
+    yield
+    assert (total, web.traps()) == (100_000, [])
+    assert len(web.fetched()) == web.count("http_status = 200") == total
