@@ -59,6 +59,7 @@ def _visit(context: Context, claim: Claim) -> Steps[Outcome | Failure | Hold]:
         plan,
         context.send_by,
     )
+    started_at = time.monotonic()
     result = yield request
     if errors:
         raise errors[0]
@@ -85,6 +86,8 @@ def _visit(context: Context, claim: Claim) -> Steps[Outcome | Failure | Hold]:
         outcome.version = _version(outcome, response, treatment, recipe)
     if treatment.archive and not (response.spool and outcome.is_failure):
         outcome.exchanges = [exchange, *outcome.exchanges]
+    # When the answer came, not when the worker got round to it.
+    outcome.ended_at = min(outcome.ended_at, started_at + outcome.duration)
     return outcome
 
 
