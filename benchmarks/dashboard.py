@@ -137,8 +137,8 @@ def main():
         rows, late, at_start, preparing = measure(server, database, options)
     text = (
         report.table(["Page", "Rows", "First, ms", "Slowest, ms", "Whole, ms", "CPU, ms"], rows)
-        + f"\n\n{urls:,} URLs on {hosts:,} hosts. The overview took {1000 * at_start:,.0f} ms right after the "
-        f"start, and working out the reports ahead took {preparing:.0f} s.\n"
+        + f"\n\n{urls:,} URLs on {hosts:,} hosts. The overview took {1000 * at_start:,.0f} ms right after "
+        f"the start, and working out the reports ahead took {preparing:.0f} s.\n"
         + (
             f"Not whole within a second: {'; '.join(late)}."
             if late

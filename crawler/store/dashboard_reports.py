@@ -15,14 +15,14 @@ from crawler.store.sql import Sql, literal
 _OWNER = "u.url, u.host, u.crawl"
 _TABLES = {
     "extracted": (
-        "What did the extractors take from pages?",
+        "The values that extractors took from pages.",
         f"(SELECT {_OWNER}, e.name, e.position, e.value FROM extracted e JOIN url u ON u.id = e.url_id)",
     ),
     "file": (
-        "Which files were downloaded?",
+        "The files that were downloaded.",
         f"(SELECT {_OWNER}, f.bytes, f.path, f.sha256 FROM file f JOIN url u ON u.id = f.url_id)",
     ),
-    "trap": ("Which families of URLs look endless?", "trap"),
+    "trap": ("Families of URLs that look endless.", "trap"),
 }
 # Summaries, and views that cost the same for one host. The slowest is last.
 _ABOUT_ALL_HOSTS = (

@@ -51,6 +51,14 @@ def test_pages_hold_still_while_the_table_changes(database, page):
     )
 
 
+def test_filters_on_computed_columns(database, page):
+    fill(database.connect(), pages=100, links=300, hosts=1)
+    for name, column, value in [("page_issue", "issue", "noindex"), ("duplicate_content", "kind", "near")]:
+        expected = database.column(f"SELECT url FROM {name} WHERE {column} = %s ORDER BY url", value)
+        tree = page(f"/reports/{name}", crawl="default", sort="url", **{column: value})
+        assert expected and texts(tree, "[data-label=url]") == expected
+
+
 def test_a_long_report_says_where_its_pages_end(database, client, page, monkeypatch):
     monkeypatch.setattr("crawler.web.snapshots.MAX_ROWS", 60)
     fill(database.connect(), pages=100, links=1200, hosts=1)
