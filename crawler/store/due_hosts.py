@@ -6,8 +6,9 @@ from datetime import datetime
 
 from crawler.model.turn import Host
 from crawler.rules.affinity import BUCKETS, OWN, SIBLING
+from crawler.rules.politeness import IN_LINE
 from crawler.store.hosts import COLUMNS, as_host
-from crawler.store.sql import Sql, fill
+from crawler.store.sql import Sql, fill, literal
 
 LOOK_AHEAD = 0.2  # a host is claimed this long before it is due, so that its request starts on time
 _SIBLING_GRACE = 0.05
@@ -35,8 +36,10 @@ class Interest:
         other_node = f"IF(leases IS NULL, {moment(-_NODE_GRACE)}, {sibling})"
         parts = [
             f"due_at <= {moment(LOOK_AHEAD)}",
+            # A line is served by whoever frees a slot, or that worker would keep it among its own hosts.
+            f"(wait_reason IN {literal(IN_LINE)} OR "
             f"due_at <= CASE SUBSTRING('{self.bucket_owners}', id % {BUCKETS} + 1, 1) "
-            f"WHEN '{OWN}' THEN due_at WHEN '{SIBLING}' THEN {sibling} ELSE {other_node} END",
+            f"WHEN '{OWN}' THEN due_at WHEN '{SIBLING}' THEN {sibling} ELSE {other_node} END)",
         ]
         if self.since:
             parts.append(fill("due_at >= {since}", since=self.since))

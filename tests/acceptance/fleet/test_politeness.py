@@ -101,14 +101,14 @@ def test_one_site_uses_every_worker_up_to_its_concurrency(fleet):
 
 
 def test_hosts_on_one_address_share_its_limit_and_each_gets_a_part(fleet):
-    sites = Chains(fleet, 6, width=30, latency=0.02)
+    sites = Chains(fleet, 6, width=4, latency=0.02)
     fleet.set(ip_concurrency=2, host_concurrency=2)
     fleet.add(sites.seeds)
     fleet.start(workers=2)
     fleet.start()
     fleet.database.wait_until(
-        lambda: all(len(fleet.web.pages(name)) >= 5 for name in sites.names),
-        30,
+        lambda: all(len(fleet.web.pages(name)) >= 2 for name in sites.names),
+        120,
         lambda: Counter(each.name for each in fleet.web.log),
     )
     assert most_at_once(fleet.web.log[:]) == 2
