@@ -11,7 +11,14 @@ from pathlib import Path
 
 from crawler.model.errors import CrawlerError
 
-_COMMANDS = ("chromium", "chromium-browser", "google-chrome-stable", "google-chrome")
+# The headless shell paints no tabs and toolbars, which is most of what a small page costs.
+_COMMANDS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome-stable",
+    "google-chrome",
+)
 _APPLICATIONS = tuple(
     f"/Applications/{name}.app/Contents/MacOS/{name}" for name in ("Chromium", "Google Chrome")
 )

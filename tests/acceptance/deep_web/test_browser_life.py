@@ -126,7 +126,7 @@ def test_500_pages_run_in_flat_memory_and_leave_no_process(crawler, database, si
             python = sum(sizes[each] for each in of_kind(sizes, "bin/crawler"))
             samples.append((database.value("SELECT COUNT(*) FROM document"), python, sum(sizes.values())))
             seen.update(browsers(sizes))
-        site.closed.wait(2)
+        site.closed.wait(3)
 
     assert running.wait().returncode == 0
     assert database.rows("SELECT COUNT(*), SUM(rendered), COUNT(title) FROM page") == [(500, 500, 500)]
