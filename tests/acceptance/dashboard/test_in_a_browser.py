@@ -4,6 +4,7 @@ import csv
 import html
 import threading
 
+import pytest
 from werkzeug.serving import make_server
 
 from crawler.store.dashboard_reports import reports
@@ -21,6 +22,7 @@ TOKEN = "a-token-for-the-tests"
 LONG = "/" + "long" * 100
 
 
+@pytest.mark.timeout(600)  # some thirty page loads
 def test_crawled_text_stays_text_on_every_page(crawler, database, site, browser):
     database.execute("INSERT INTO extractor (name, kind, expression) VALUES ('<i id=injected>', 'css', 'h1')")
     body = f"<h1>{html.escape(TITLE)}</h1><a href='/gone?\"><x>'>{html.escape(ANCHOR)}</a>"

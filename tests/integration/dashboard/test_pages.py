@@ -130,8 +130,9 @@ def test_text_that_is_no_url_is_never_a_link(page, add):
     assert all(link.get("href").startswith("/") for link in tree.cssselect("a"))
 
 
-def test_hosts_show_the_reasons_of_the_view(database, sources, page):
-    fill(database.connect(), pages=4200, links=0, hosts=35)
+def test_hosts_show_the_reasons_of_the_view(database, sources, page, monkeypatch):
+    monkeypatch.setattr("crawler.web.pages.fleet.ROWS", 2)
+    fill(database.connect(), pages=480, links=0, hosts=4)
     database.execute("INSERT INTO host (name) VALUES ('zero.test')")
     database.execute("UPDATE host SET paused = NULL WHERE name < 'site2'")
     database.execute(
@@ -142,10 +143,10 @@ def test_hosts_show_the_reasons_of_the_view(database, sources, page):
         host_id("site0.example"),
     )
     database.execute(
-        "UPDATE crawler_queue SET stage = 'paused', host_id = 0 WHERE host_id = %s", host_id("site9.example")
+        "UPDATE crawler_queue SET stage = 'paused', host_id = 0 WHERE host_id = %s", host_id("site3.example")
     )
     expected = dict(database.rows("SELECT host, reason FROM host_wait"))
-    assert len(expected) == 35 and len(set(expected.values())) == 3
+    assert len(expected) == 4 and len(set(expected.values())) == 3
     with sources.sql() as sql:
         waits = read_host_waits(sql, read_hosts(sql, "", "", 50))
     assert {host: row.reason for host, (row,) in waits.items()} == expected
