@@ -31,7 +31,8 @@ def stuck_page(site):
 
 
 def browsers(processes):
-    return [each for each in of_kind(processes, "--remote-debugging-pipe") if not of_kind([each], "--type=")]
+    others = of_kind(processes, "--type=") + of_kind(processes, "/bin/sh ")  # helpers, and a launcher
+    return [each for each in of_kind(processes, "--remote-debugging-pipe") if each not in others]
 
 
 @needs_browser
