@@ -126,7 +126,7 @@ def _row(capture: Capture) -> tuple[Any, ...]:
 
 def _latest(sql: Sql, urls: Collection[str], condition: str, limit: int) -> list[Capture]:
     """One branch for each URL, so that the cost does not grow with a URL's history."""
-    captures = []
+    captures: list[Capture] = []
     for hashes in batched([url_hash(url) for url in urls], 200):
         known = sql.column("SELECT DISTINCT url_hash FROM capture WHERE url_hash IN {hashes}", hashes=hashes)
         branch = f"({_IN_TIME} AND {condition} ORDER BY captured_at DESC, id DESC LIMIT {limit})"
