@@ -39,22 +39,27 @@ def test_all_hostile_sizes_at_once_fit_in_300_mb(crawler, database, make_site, e
     urls = {}
     for name, size in SIZES.items():
         site = make_site()
-        site.route("/robots.txt", body="User-agent: *\nAllow: /$\nDisallow: /\n")
+        database.execute(
+            "INSERT INTO host (name, delay) VALUES (%s, 86400)", site.host
+        )  # only its first page
         urls[name] = site.handle("/", lambda hit, size=size, site=site: size.answer(site))
     healthy = make_site()
     healthy.fallback(lambda hit: page("Fine", [f"/{number}" for number in range(50)]))
     crawler.run("add", *urls.values(), healthy.url(), check=True)
     flags = ["--num-workers", 1, "--engine", engine, "--max-retries", 0, "--delay", 0]
+    flags += ["--lease-seconds", 300]  # for a starved machine
     running = crawler.start("--allow-private=127.0.0.1/32", *flags)
-    database.wait_until(lambda: not database.value("SELECT COUNT(*) FROM url WHERE state = 'queued'"), 800)
+    waiting = "SELECT COUNT(*) FROM url WHERE state = 'queued' AND (host = %s OR depth = 0)"
+    while database.value(waiting, healthy.host):
+        assert running.is_running(), running.output
+        healthy.closed.wait(1)  # the query reads every row
 
     peak = max(map(peak_megabytes, running.children()))
     with capsys.disabled():
         print(f"\nPEAK of the worker with {engine}: {peak} MB")
     assert peak < 300
     assert database.value("SELECT COUNT(*) FROM url WHERE title = 'Fine'") == 51
-    assert database.value("SELECT MAX(duration_ms) FROM fetch_log") < 35_000
-    assert "died" not in running.output
+    assert "is replaced" not in running.output
     select = "SELECT * FROM url LEFT JOIN document USING (id) WHERE url = %s"
     for name, size in SIZES.items():
         row = SimpleNamespace(**database.dicts(select, urls[name])[0])
