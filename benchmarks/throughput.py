@@ -1,7 +1,7 @@
 """Pages a second on a manual that nginx serves from several loopback hosts, beside other crawlers.
 
 python -m benchmarks.throughput
-python -m benchmarks.throughput --only curl --runs 1 --wrap 'py-spy record -s -o /tmp/curl.svg --'
+python -m benchmarks.throughput --only curl --runs 1 --wrap 'py-spy record -s -o curl.svg --'
 """
 
 import argparse

@@ -68,7 +68,7 @@ def refresh_target(content: str) -> str | None:
 
 
 def robots_directives(headers: Headers, meta_contents: Iterable[str] = (), agent: str = "") -> str | None:
-    """The directives for all robots and for `agent`. `X-Robots-Tag: somebot: noindex, nofollow` is for another."""
+    """The directives for all robots and for `agent`. `X-Robots-Tag: somebot: noindex` is for another."""
     directives: dict[str, None] = {}
     for value in (*meta_contents, *headers.get_all("x-robots-tag")):
         for part in re.split("[,;]", value[:1000].lower()):

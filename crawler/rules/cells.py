@@ -32,7 +32,7 @@ def csv_line(values: Iterable[Any], raw: bool = False, is_terminal: bool = False
     return ((",".join(cells) or '""') + "\n").encode()  # readers skip a blank line
 
 
-def _cell(value: Any, raw: bool, is_terminal: bool) -> str:
+def _cell(value: object, raw: bool, is_terminal: bool) -> str:
     if not isinstance(value, str):
         return "" if value is None else as_text(value)
     if not raw:

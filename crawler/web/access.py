@@ -52,7 +52,8 @@ def access_for(address: str, token: str | None, names: Sequence[str], own_names:
 
 def guard(app: Flask, access: Access) -> None:
     if access.token:
-        app.wsgi_app = _taking_replay_key(app.wsgi_app, access.replay_prefix)  # type: ignore[method-assign]
+        wrapped = _taking_replay_key(app.wsgi_app, access.replay_prefix)
+        app.wsgi_app = wrapped  # type: ignore[method-assign, assignment]  # Flask's way to add middleware
 
     @app.before_request
     def check() -> Response | None:
