@@ -123,11 +123,13 @@ def test_500_pages_run_in_flat_memory_and_leave_no_process(crawler, database, si
     samples, seen = [], set()  # pages so far, and the MiB of Python and of all processes
     while running.is_running():
         with suppress(psutil.Error):
-            sizes = {each: each.memory_full_info().pss / 2**20 for each in processes()}
+            # Anonymous memory: a share of mapped files would change with what else the machine runs.
+            usage = {each: each.memory_info() for each in processes()}
+            sizes = {each: (used.rss - used.shared) / 2**20 for each, used in usage.items()}
             python = sum(sizes[each] for each in of_kind(sizes, "bin/crawler"))
             samples.append((database.value("SELECT COUNT(*) FROM document"), python, sum(sizes.values())))
             seen.update(browsers(sizes))
-        site.closed.wait(3)
+        site.closed.wait(2)
 
     assert running.wait().returncode == 0
     assert database.rows("SELECT COUNT(*), SUM(rendered), COUNT(title) FROM page") == [(500, 500, 500)]
