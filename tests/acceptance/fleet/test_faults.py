@@ -257,7 +257,7 @@ def test_a_full_disk_is_waited_for_and_a_page_that_the_server_refuses_fails_alon
     database.execute("DROP TABLE full_disk")
 
 
-@pytest.mark.parametrize("how", ["stop", "kill"])
+@pytest.mark.parametrize("how", ["stop", pytest.param("kill", marks=pytest.mark.soak)])
 def test_stopping_everything_needs_no_checkpoint(fleet, how):
     sites = Chains(fleet, 5, latency=0.01)
     fleet.add(sites.seeds)

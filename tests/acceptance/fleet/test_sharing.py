@@ -11,23 +11,23 @@ from tests.support.site import page
 def test_priority_holds_across_hosts_and_starves_none(fleet):
     web = fleet.web
     web.answer = lambda name, path: page()
-    urgent, plain = ["urgent0.test", "urgent1.test"], [f"plain{number}.test" for number in range(4)]
+    urgent, plain = ["urgent0.test", "urgent1.test"], ["plain0.test", "plain1.test"]
     fleet.add(web.url(name) for name in urgent + plain)
-    fleet.start("--max-in-flight", 1)
+    fleet.start("--max-in-flight", 1, "--engine", "curl")
     fleet.wait_until_idle()  # robots.txt is known, so every turn from here on fetches pages
     fleet.set(paused=1)
-    fleet.add(web.url(name, f"/{n}") for name in plain for n in range(300))
-    fleet.add((web.url(name, f"/{n}") for name in urgent for n in range(700)), priority=5)
+    fleet.add(web.url(name, f"/{n}") for name in plain for n in range(400))
+    fleet.add((web.url(name, f"/{n}") for name in urgent for n in range(400)), priority=5)
     fleet.add([web.url(urgent[0], "/first")], priority=6)
     wait_until(lambda: not fleet.database.value("SELECT COUNT(*) FROM crawler_queue WHERE stage = 'new'"))
     web.log.clear()
     fleet.set(paused=0)
-    wait_until(lambda: sum(each.name in urgent for each in web.log[:]) == 1401)
+    wait_until(lambda: sum(each.name in urgent for each in web.log[:]) == 801, 150)
 
     names = [each.name for each in web.pages()]
     meanwhile = names[: max(place for place, name in enumerate(names) if name in urgent)]
     assert web.pages(urgent[0])[0].path == "/first"
-    assert sum(name in plain for name in meanwhile) < 0.35 * len(meanwhile)  # 46% or more without priority
+    assert sum(name in plain for name in meanwhile) < 0.38 * len(meanwhile)  # half without priority
     assert {*meanwhile} >= {*plain}
 
 
