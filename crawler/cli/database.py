@@ -28,6 +28,10 @@ class Target:
     address: Address | None  # None for the embedded server
     data_dir: Path
 
+    @property
+    def default_storage(self) -> str:
+        return str(self.data_dir / "storage")
+
 
 @dataclass(frozen=True, slots=True)
 class Connected:
@@ -42,6 +46,14 @@ class Connected:
     def revive(self) -> bool:
         """Start the embedded server again if it has died, and say whether it had. Cheap enough to poll."""
         return self.server is not None and self.server.revive()
+
+
+storage_option = click.option(
+    "--storage",
+    metavar="FOLDER|s3://…",
+    envvar="CRAWLER_STORAGE",
+    help="Where the archive and downloads are; also CRAWLER_STORAGE. Default: under --data-dir.",
+)
 
 
 def database_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import click
 
-from crawler.cli.database import Target, connected, database_options
+from crawler.cli.database import Target, connected, database_options, storage_option
 from crawler.cli.terminal import counted, note
 
 _PROGRESS_SECONDS = 5.0
@@ -15,12 +15,7 @@ _MOST_PROBLEMS = 10
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NAME]…")
 @click.option("--url", "url_pattern", default="%", metavar="PATTERN", help="Only URLs that are LIKE this.")
-@click.option(
-    "--storage",
-    metavar="FOLDER|s3://…",
-    envvar="CRAWLER_STORAGE",
-    help="Where the archive is; also CRAWLER_STORAGE. Default: under --data-dir.",
-)
+@storage_option
 @database_options
 def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, target: Target) -> None:
     """Run the named extractors, or all, over every archived version of every page.
@@ -40,7 +35,7 @@ def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, targe
             noted_at = time.monotonic()
 
     with (
-        closing(open_storage(storage or str(target.data_dir / "storage"))) as opened,
+        closing(open_storage(storage or target.default_storage)) as opened,
         connected(target) as database,
         database.engine.connect() as connection,
     ):

@@ -62,7 +62,7 @@ def run(urls: tuple[str, ...], target: Target, **flags: Any) -> None:
     order = Order(urls, crawl, flags["refetch"], settings, for_crawl)
     options = WorkerOptions(
         database="",
-        storage=flags["storage"] or str(target.data_dir / "storage"),
+        storage=flags["storage"] or target.default_storage,
         spool_dir=target.data_dir / "spool",
         network=replace(run_options.network_options(flags), allowed_hosts=order.hosts),
         access=run_options.access_options(flags),

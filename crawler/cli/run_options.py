@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from crawler.cli.database import storage_option
 from crawler.model.options import AccessOptions, NetworkOptions
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path, resolve_path=True)
@@ -112,8 +113,7 @@ _MACHINE_FLAGS = [
     click.option("--ca-bundle", type=_FILE, help="Trust the certificate authorities in this file."),
     click.option("--credentials", type=_FILE, help="Headers, tokens and passwords, each for one origin."),
     click.option("--cookies", type=_FILE, multiple=True, help="A cookies.txt or a Playwright storage state."),
-    click.option("--storage", metavar="FOLDER|s3://…", envvar="CRAWLER_STORAGE",
-                 help="For the archive and downloads; also CRAWLER_STORAGE. Default: under --data-dir."),
+    storage_option,
     click.option("--plugin", "plugins", type=_FILE, multiple=True, help="Load this Python file as a plugin."),
     click.option("--role", "roles", multiple=True, metavar="|".join(ROLES),
                  help="Do only this. Default: all."),

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 import click
 
-from crawler.cli.database import Target, connected, database_options
+from crawler.cli.database import Target, connected, database_options, storage_option
 from crawler.cli.terminal import note
 from crawler.model.errors import CrawlerError
 
@@ -34,12 +34,7 @@ _TOKEN = re.compile(r"[!-~]{16,}")
     multiple=True,
     help="Also answer to this name, such as that of a reverse proxy. Needs the token too.",
 )
-@click.option(
-    "--storage",
-    metavar="FOLDER|s3://…",
-    envvar="CRAWLER_STORAGE",
-    help="Where the archive is; also CRAWLER_STORAGE. Default: under --data-dir.",
-)
+@storage_option
 @database_options
 def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, target: Target) -> None:
     """Serve the dashboard and archived pages until interrupted. Nothing here changes the crawl."""
@@ -61,7 +56,7 @@ def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, tar
             link += " (the token is CRAWLER_TOKEN)" if token else f"?token={access.token}"
         with connected(target) as database:
             sources = Sources(database.address)
-            app = create_app(sources, storage or str(target.data_dir / "storage"), access)
+            app = create_app(sources, storage or target.default_storage, access)
             with sources.watching(), serving(app, listener):
                 click.echo(f"Serving on {link}")
                 while True:

@@ -5,11 +5,12 @@ import re
 from crawler.model.document import LinkKind
 from crawler.parse.links import Links
 
-_STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
+STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
+URL_ARGUMENT = rf"{STRING}|(?:[^)\s\\]++|\\[0-9a-f]{{1,6}}\s?|\\.)*+"
 _TOKEN = re.compile(
     rf"(?=[/\"'@ui])(?:/\*(?>.*?\*/|.*)|(?P<font_face>@font-face)"
     rf"|@namespace[^;]*+|(?P<lead>@import\s*+|image-set\(\s*+)?"
-    rf"(?:url\(\s*+(?P<url>{_STRING}|(?:[^)\s\\]++|\\[0-9a-f]{{1,6}}\s?|\\.)*+)|(?P<string>{_STRING})))",
+    rf"(?:url\(\s*+(?P<url>{URL_ARGUMENT})|(?P<string>{STRING})))",
     re.I | re.S,
 )
 _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|\n|(.))", re.S)
@@ -27,7 +28,7 @@ def add_css_links(css: str, links: Links) -> None:
             continue
         if written[0] in "\"'":
             written = written[1:].removesuffix(written[0])
-        reference = _ESCAPE.sub(_unescape, written)
+        reference = unescape(written)
         if (token["lead"] or "").startswith("@"):
             links.add(reference, LinkKind.STYLE)
         else:
@@ -37,7 +38,11 @@ def add_css_links(css: str, links: Links) -> None:
             return
 
 
-def _unescape(escape: re.Match[str]) -> str:
+def unescape(written: str) -> str:
+    return _ESCAPE.sub(_character, written)
+
+
+def _character(escape: re.Match[str]) -> str:
     if not escape[1]:
         return escape[2] or ""
     code = int(escape[1], 16)
