@@ -105,7 +105,7 @@ def test_ambiguity_stops_and_options_settle_it():
     [
         (b"PK\x03\x04rest", {}, "save the list as CSV"),
         (b"\x7fELF" + bytes(100), {}, "not a text file"),
-        (gzip.compress(B.encode() * 100)[:-9], {}, "cut short"),
+        (gzip.compress(B.encode() * 100, mtime=0)[:-9], {}, "cut short"),
         (f"url\n{B}\n", {"column": "address"}, "No header names"),
         (f"url\n{B}\n", {"column": "3"}, "no column 3"),
     ],
