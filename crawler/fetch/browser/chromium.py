@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
@@ -41,6 +42,7 @@ _ARGUMENTS = [
     f"--disable-features={','.join(_DISABLED_FEATURES)}",
 ]
 # The worker's own environment holds secrets.
+_PROFILE = re.compile(r"--user-data-dir=(.*?playwright_chromiumdev_profile-\w+)")
 _VARIABLES = re.compile(r"PATH|HOME|USER|TMPDIR|TZ|LANG|LC_\w+|XDG_\w+|FONTCONFIG_\w+|LD_LIBRARY_PATH")
 _SECONDS_TO_CLOSE = 5.0
 
@@ -48,6 +50,8 @@ _SECONDS_TO_CLOSE = 5.0
 class Chromium:
     def __init__(self, browser: Browser, session: CDPSession, process: psutil.Process) -> None:
         self.browser, self.session, self._process = browser, session, process
+        found = _PROFILE.search(" ".join(process.cmdline()))
+        self._profile = found[1] if found else None
         self.window: Window | None = None
         self.pages_left = PAGES_PER_BROWSER
         self.on_request: Callable[[dict[str, Any]], None] | None = None
@@ -90,6 +94,11 @@ class Chromium:
                 await asyncio.wait_for(self.browser.close(), _SECONDS_TO_CLOSE)
         finally:
             self.kill()
+
+    def remove_profile(self) -> None:
+        """The driver does not always get round to it after a browser has died."""
+        if self._profile:
+            shutil.rmtree(self._profile, ignore_errors=True)
 
     def kill(self) -> None:
         with suppress(psutil.Error):

@@ -144,16 +144,18 @@ class Pool:
         return seat.chromium
 
     async def _vacate(self, seat: _Seat, at_once: bool = False) -> None:
-        if seat.chromium:
+        if chromium := seat.chromium:
             if at_once:
-                seat.chromium.kill()
-            await seat.chromium.close()
-            seat.chromium = None
+                chromium.kill()
+            await chromium.close()
         if seat.driver:
             with suppress(Exception):
                 async with asyncio.timeout(_SECONDS_TO_STOP):
                     await (await asyncio.shield(seat.driver)).stop()
             seat.driver = None
+        if chromium:
+            chromium.remove_profile()
+            seat.chromium = None
 
 
 def _ignore(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:

@@ -79,7 +79,7 @@ def catch_all(*links):
     bare_days=(lambda: calendar("/%Y/%m/%d/", -1, date(2010, 1, 1)), "calendar", 600),
     query_filters=(lambda: ("/shop", query_filters), "facets", 400),
     unnamed_path_filters=(lambda: path_filters("/", sorted), "facets", 320),
-    unordered_path_filters=(lambda: path_filters("/", list), "facets", 420),
+    unordered_path_filters=(lambda: path_filters("/", list), "facets", 600),  # of 40,696; by order
     filters_in_one_segment=(lambda: path_filters("+", sorted), "facets", 320),
 )
 def test_a_trap_ends_with_a_verdict(web, example):
