@@ -5,6 +5,7 @@ python -m benchmarks.polite --search
 """
 
 import math
+import shlex
 from contextlib import ExitStack, closing
 
 from benchmarks.harness import peers, report
@@ -63,7 +64,14 @@ def run_once(server, name, hosts, options, timeout):
             database = stack.enter_context(server.fresh())
             database.execute("UPDATE setting SET delay = %s", options.delay)
             database.execute(f"INSERT INTO url (url) VALUES {', '.join(['(%s)'] * hosts)}", *seeds)
-            running = database.crawler("--until-idle", "--engine", name, "--num-workers", options.workers)
+            running = database.crawler(
+                "--until-idle",
+                "--engine",
+                name,
+                "--num-workers",
+                options.workers,
+                *shlex.split(options.flags),
+            )
         server_cpu = server.cpu_seconds()
         with running:
             seconds = running.wait(timeout)
@@ -166,6 +174,7 @@ def main():
     add("--pages", type=report.positive, default=20, help="on each host")
     add("--delay", type=float, default=1.0, help="seconds between requests to one host")
     add("--latency", type=float, default=0.1, help="seconds that each answer takes")
+    add("--flags", default="", help="more flags for crawler, as in --flags=--verbose")
     add("--workers", type=report.positive, default=2, help="processes of each crawler")
     add("--search", action="store_true", help="find the most hosts at which curl holds 85%%; one run a size")
     add("--most-hosts", type=report.positive, default=8000, help="a search ends here")

@@ -22,7 +22,11 @@ _COMMON = (
     "--innodb-doublewrite=ON",
     "--innodb-use-native-aio=OFF",  # the kernel's slots run out after a few servers
 )
-_MYSQL = ("--mysqlx=OFF", "--loose-innodb-redo-log-capacity=512M")
+_MYSQL = (
+    "--mysqlx=OFF",
+    "--loose-innodb-redo-log-capacity=512M",
+    "--loose-innodb-log-writer-threads=OFF",  # they pay only with many more writers
+)
 _MARIADB = ("--innodb-log-file-size=256M",)
 
 

@@ -6,11 +6,11 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawler.model.errors import CrawlerError
+from crawler.rules.addresses import is_address
 
 if TYPE_CHECKING:
     from crawler.fetch.dns_client import DnsClient
@@ -76,7 +76,7 @@ class Resolver:
     def remember(self, hostname: str, addresses: Iterable[str], ttl: float) -> None:
         """Take over another machine's answer, unless this one has an answer of its own."""
         name = _key(hostname)
-        usable = _in_order(filter(_is_address, addresses))
+        usable = _in_order(filter(is_address, addresses))
         with self._lock:
             known = self._known(name)
             if usable and ttl > 0 and (known is None or known.error):
@@ -102,7 +102,7 @@ class Resolver:
         return None
 
     def _local_addresses(self, name: str) -> tuple[str, ...]:
-        if _is_address(name):
+        if is_address(name):
             return (name,)
         if listed := self._hosts.addresses(name):
             return _in_order(listed)
@@ -147,7 +147,7 @@ class _HostsFile:
                 self._read_version = version
         except OSError:
             return []
-        return list(filter(_is_address, self._names.get(name, ())))
+        return list(filter(is_address, self._names.get(name, ())))
 
     def _read(self) -> None:
         self._names = {}
@@ -161,14 +161,6 @@ def _key(hostname: str) -> str:
     return hostname.lower().strip("[]").removesuffix(".")
 
 
-def _is_address(text: str) -> bool:
-    try:
-        ip_address(text)
-    except ValueError:
-        return False
-    return True
-
-
 def _in_order(addresses: Iterable[str]) -> tuple[str, ...]:
     """IPv4 goes first, because many machines have an IPv6 address and no route for it."""
     distinct = dict.fromkeys(addresses)
@@ -178,9 +170,9 @@ def _in_order(addresses: Iterable[str]) -> tuple[str, ...]:
 
 
 def _parse_server(text: str) -> tuple[str, int]:
-    if _is_address(text.strip("[]")):
+    if is_address(text.strip("[]")):
         return text.strip("[]"), 53
     address, _, port = text.rpartition(":")
-    if _is_address(address.strip("[]")) and port.isdecimal() and 0 < int(port) < 65536:
+    if is_address(address.strip("[]")) and port.isdecimal() and 0 < int(port) < 65536:
         return address.strip("[]"), int(port)
     raise CrawlerError(f"--dns takes an IP address and an optional port, as in 10.0.0.2:53, not {text!r}.")

@@ -59,3 +59,11 @@ def is_public(address: str) -> bool:
     if isinstance(target, IPv4Address):
         return not any(target in network for network in _PRIVATE_V4)
     return target in _GLOBAL_UNICAST and not any(target in network for network in _PRIVATE_V6)
+
+
+def is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from crawler.rules.urls import path_of, resolve_location
@@ -89,6 +90,7 @@ class Robots:
         return True
 
 
+@lru_cache(maxsize=16)
 def product_token(user_agent: str) -> str:
     """The name that a crawler goes by in robots.txt, in lower case."""
     user_agent = user_agent.lower()

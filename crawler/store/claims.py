@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 from crawler.model.turn import Host, Lease, RobotsRecord, Turn
 from crawler.model.work import Claim
+from crawler.rules.addresses import is_address
 from crawler.rules.politeness import MAX_CRAWL_DELAY, make_wait, place_in_line, ready_at, rows_per_turn
 from crawler.rules.retry import CRASHES_OF_SUSPECT
 from crawler.rules.robots_cache import answers_for
-from crawler.rules.urls import origin_of
+from crawler.rules.urls import hostname_of, origin_of
 from crawler.store.cookies import load_cookies
 from crawler.store.due_hosts import LOOK_AHEAD
-from crawler.store.hosts import save_hosts
+from crawler.store.hosts import note_addresses, save_hosts
 from crawler.store.queue import Head, read_claims, read_heads
 from crawler.store.robots import begin_errand, read_records
 from crawler.store.shared_limits import SharedLimits
@@ -87,6 +88,8 @@ def _offers(
         delay, concurrency, paused = overrides.get(host.host, (None, None, None))
         crawl_delay = max((record.crawl_delay or 0 for record in robots[host.id].values()), default=0)
         host.delay = max(tx.settings.delay if delay is None else delay, min(crawl_delay, MAX_CRAWL_DELAY))
+        if host.addresses is None and is_address(name := hostname_of(host.host)):
+            note_addresses(tx, host, [name], math.inf)  # saves the turn for the look-up
         host.concurrency = concurrency or tx.settings.host_concurrency
         if paused:
             host.due_at = tx.after(_PAUSE_POLL)

@@ -4,11 +4,13 @@ import ipaddress
 import re
 import socket
 import ssl
+from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
 import pymysql
-from pymysql.constants import CLIENT
+from pymysql.constants import CLIENT, FIELD_TYPE
+from pymysql.converters import conversions
 
 from crawler.model.errors import CrawlerError
 from crawler.store import driver_errors as errors
@@ -117,9 +119,9 @@ def _supported_version(session: Session, address: Address) -> ServerVersion:
 
 
 def _log_in(address: Address, member: Member, **options: Any) -> Session:
-    options.setdefault(
-        "client_flag", CLIENT.FOUND_ROWS
-    )  # SQLAlchemy's rowcount is the number of rows matched
+    # SQLAlchemy's rowcount is the number of rows matched.
+    options.setdefault("client_flag", CLIENT.FOUND_ROWS)
+    options.setdefault("conv", conversions | {FIELD_TYPE.DATETIME: _datetime})
 
     def attempt(use_tls: bool) -> Session:
         try:
@@ -165,6 +167,14 @@ def _log_in(address: Address, member: Member, **options: Any) -> Session:
         if errors.mysql_errno(error) != errors.TLS_FAILED:
             raise
         return attempt(use_tls=False)
+
+
+def _datetime(text: str) -> datetime | str:
+    """Quicker than PyMySQL's, which also gives a zero date back as text."""
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return text
 
 
 def _is_loopback(host: str) -> bool:

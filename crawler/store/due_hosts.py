@@ -11,7 +11,8 @@ from crawler.store.hosts import COLUMNS, as_host
 from crawler.store.sql import Sql, fill, literal
 
 LOOK_AHEAD = 0.2  # a host is claimed this long before it is due, so that its request starts on time
-_SIBLING_GRACE = 0.05
+_SPARE_SLOT_GRACE = 0.05
+_SIBLING_GRACE = 0.4  # longer than a batch, since a host that changes hands has its links looked up again
 _NODE_GRACE = 1.0
 _NEEDS_GRACE = 10.0
 
@@ -31,9 +32,10 @@ class Interest:
         def moment(seconds: float) -> str:
             return f"UTC_TIMESTAMP(3) + INTERVAL {int(seconds * 1e6)} MICROSECOND"
 
-        sibling = moment(0 if self.is_idle else -_SIBLING_GRACE)
         # Spare slots of a host that is being fetched are for anyone, or one site would stay on one node.
-        other_node = f"IF(leases IS NULL, {moment(-_NODE_GRACE)}, {sibling})"
+        spare = moment(0 if self.is_idle else -_SPARE_SLOT_GRACE)
+        sibling = f"IF(leases IS NULL, {moment(0 if self.is_idle else -_SIBLING_GRACE)}, {spare})"
+        other_node = f"IF(leases IS NULL, {moment(-_NODE_GRACE)}, {spare})"
         parts = [
             f"due_at <= {moment(LOOK_AHEAD)}",
             # A line is served by whoever frees a slot, or that worker would keep it among its own hosts.
@@ -78,4 +80,7 @@ def lock_due_hosts(sql: Sql, interest: Interest, limit: int, oldest_first: bool)
             select.format("frontier_by_urgency", f"AND urgency > {least} ORDER BY urgency DESC, due_at")
         )
         hosts = list({host.id: host for host in [*hosts, *map(as_host, more)]}.values())
-    return sorted(hosts, key=lambda host: -(host.urgency or 0))[:limit]
+    # Among equals its own go first, or busy workers would share every host, and look each URL up twice.
+    owners = interest.bucket_owners
+    hosts.sort(key=lambda host: (-(host.urgency or 0), owners[host.id % BUCKETS] == SIBLING))
+    return hosts[:limit]

@@ -67,8 +67,7 @@ def note_addresses(tx: Transaction, host: Host, addresses: Sequence[str], ttl: f
 def apply_schedule(tx: Transaction) -> None:
     """The last step of a transaction. All workers lock in this order: url, frontier by id, shared_limit."""
     schedule = tx.schedule
-    for report in schedule.reports:
-        robots.note_turn(tx, report)
+    robots.note_turns(tx, schedule.reports)
     cookies.save_changes(tx, schedule.reports)
     feeds = {host_id(name): (name, feed) for name, feed in schedule.feeds.items()}
     released = {report.turn.host.id for report in schedule.reports}

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import fields
 from datetime import timedelta
+from operator import attrgetter
 
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure
@@ -15,7 +16,9 @@ from crawler.rules.urls import host_of, origin_of
 from crawler.store.sql import Sql, fit
 from crawler.store.transaction import Transaction
 
-_COLUMNS = ", ".join(field.name for field in fields(RobotsRecord))
+_NAMES = [field.name for field in fields(RobotsRecord)]
+_COLUMNS = ", ".join(_NAMES)
+_values = attrgetter(*_NAMES)
 _THIS_ROW = "WHERE host_id = {host_id} AND origin = {origin}"
 _ERRAND_URGENCY = 1  # another host's URLs are waiting for it
 
@@ -55,7 +58,26 @@ def begin_errand(host: Host, origin: str, known: RobotsRecord | None) -> RobotsR
     )
 
 
-def note_turn(tx: Transaction, report: TurnReport) -> None:
+def note_turns(tx: Transaction, reports: Collection[TurnReport]) -> None:
+    files = []
+    for report in reports:
+        errand, answer = report.turn.errand, report.robots
+        if not (errand and answer and answer.body is not None):
+            _note_setback(tx, report)
+            continue
+        sitemaps = "\n".join(answer.sitemaps)
+        known = RobotsRecord(errand.host_id, errand.origin, tx.now, tx.now + LIFETIME, answer.crawl_delay)
+        files.append((*_values(known), answer.status, answer.body, sitemaps))
+        _wake_asker(tx, errand)
+    tx.upsert("robots", (*_NAMES, "http_status", "body", "sitemaps"), files, keys=2)
+
+
+def _wake_asker(tx: Transaction, errand: RobotsRecord) -> None:
+    if errand.hops:
+        tx.schedule.feed(host_of(errand.origin + "/"), _ERRAND_URGENCY, budgeted=True)
+
+
+def _note_setback(tx: Transaction, report: TurnReport) -> None:
     if report.robots and report.turn.errand:
         _note_answer(tx, report.turn.errand, report.robots, report.retry_after or 0)
     elif report.last_failure and (report.failures or 0) >= FAILURES_TO_BE_DOWN:
@@ -79,25 +101,9 @@ def _note_answer(tx: Transaction, errand: RobotsRecord, answer: RobotsAnswer, re
             **key,
         )
         tx.schedule.feed(host_of(answer.redirect_to), _ERRAND_URGENCY, budgeted=True)
-        return
-    if answer.failure:
+    elif answer.failure:
         _note_failure(tx, errand, answer.failure, answer.status, retry_after)
-    else:
-        tx.run(
-            "UPDATE robots SET http_status = {status}, body = {body}, crawl_delay = {delay}, "
-            "sitemaps = {sitemaps}, "
-            "fetched_at = {now}, expires_at = {expires}, error_code = NULL, error = NULL, failures = 0, "
-            f"next_url = NULL, next_host_id = NULL, hops = 0 {_THIS_ROW}",
-            status=answer.status,
-            body=answer.body,
-            delay=answer.crawl_delay,
-            sitemaps="\n".join(answer.sitemaps),
-            now=tx.now,
-            expires=tx.now + LIFETIME,
-            **key,
-        )
-    if errand.hops:
-        tx.schedule.feed(host_of(errand.origin + "/"), _ERRAND_URGENCY, budgeted=True)
+        _wake_asker(tx, errand)
 
 
 def _note_failure(

@@ -40,7 +40,7 @@ class Claimer:
         self._place = ledger.identity.node_id, index, siblings
         self._turn_numbers = itertools.count(1)
         self._claims = 0
-        self._limit = 16
+        self._limit = 64
         self._since: datetime | None = None
         self._rescan_at = 0.0
         self._sifting: set[int] = set()

@@ -1,8 +1,10 @@
 """The body of a worker process, and what it tells its supervisor."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import sys
 import time
@@ -34,6 +36,7 @@ COUNTERS = (
     "seen_lookups",
     "lock_conflicts",
 )
+_M_MXFAST = 1
 FATAL = logging.CRITICAL  # the level of a message that ends the whole run
 
 
@@ -82,8 +85,7 @@ def run_worker(options: WorkerOptions, wiring: Wiring, inherited: Sequence[Conne
                 _publish(ledger, wiring.counters)
                 return bool(select([wiring.stop], [], [], seconds)[0] or signals)
 
-            gc.freeze()
-            gc.set_threshold(20_000, 20, 100)  # a batch makes many small objects, and hardly any cycles
+            _tune_allocators()
             Worker(options, ledger, tools, wiring.index, wiring.siblings).run(wait_for_stop)
             _publish(ledger, wiring.counters)
     except CrawlerError as error:
@@ -92,6 +94,13 @@ def run_worker(options: WorkerOptions, wiring: Wiring, inherited: Sequence[Conne
     except Exception:
         log.exception("A worker has crashed.")
         sys.exit(1)
+
+
+def _tune_allocators() -> None:
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)  # a batch makes many small objects, and hardly any cycles
+    if platform.libc_ver()[0] == "glibc":  # it would sweep up each tree's thousands of nodes twice
+        ctypes.CDLL(None).mallopt(_M_MXFAST, 0)
 
 
 def _publish(ledger: Ledger, counters: MutableSequence[float]) -> None:
