@@ -29,6 +29,11 @@ def idle(server, database, engine, options):
         "FLUSH TABLES url, crawl_url, crawler_queue, document, document_link, fetch_log FOR EXPORT"
     )
     database.execute("UNLOCK TABLES")
+    for _ in range(30):  # purge and checkpoints go on for a while
+        before = server.cpu_seconds()
+        time.sleep(2)
+        if server.cpu_seconds() - before < 0.045:
+            break
     with database.crawler("--engine", engine, "--num-workers", options.idle_workers) as running:
         count = "SELECT COUNT(*) FROM worker"
         running.wait_until(lambda: database.value(count) == options.idle_workers, "the workers")

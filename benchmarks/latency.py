@@ -14,7 +14,7 @@ from benchmarks.harness.processes import run_main
 
 ENGINES = ("curl", "requests")
 _HOSTS = 8  # used in turn, so that the default delay has passed before a host is asked again
-_PAUSE = (0.2, 0.5)  # by chance, so that an INSERT falls anywhere between two polls
+_PAUSE = (2.1, 2.4)  # until every worker polls at its slowest, and by chance anywhere between two polls
 _SITE = """location = /robots.txt { return 404; }
            location / { default_type text/html; return 200 '<title>$uri</title>'; }"""
 
@@ -39,7 +39,6 @@ def measure(server, engine, options):
         )
         for origin in served.origins:
             seconds_to_title(database, running, origin, "/first")
-        time.sleep(1)
         for number in range(options.runs * options.inserts):
             time.sleep(chance.uniform(*_PAUSE))
             origin = served.origins[number % _HOSTS]
@@ -54,7 +53,7 @@ def main():
     parser = report.new_parser(__doc__)
     add = parser.add_argument
     add("--only", type=report.names_from(ENGINES), default=",".join(ENGINES), help="the engines")
-    add("--inserts", type=report.positive, default=20, help="for each run; all runs are pooled")
+    add("--inserts", type=report.positive, default=10, help="for each run; all runs are pooled")
     add("--workers", type=report.positive, default=10, help="worker processes")
     options = parser.parse_args()
     with running_server() as server:

@@ -11,6 +11,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "database_server" in item.fixturenames:
             item.add_marker(pytest.mark.database)
+        if item.nodeid.startswith("tests/integration/"):
+            item.add_marker(pytest.mark.integration)
 
 
 @pytest.fixture(scope="session")

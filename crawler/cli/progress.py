@@ -76,7 +76,7 @@ class Progress(logging.Handler):
             and fetches == self._fetches
             and supervisor.ask(lambda sql: status.is_idle(sql, None, None))
         ):
-            self._due_at = started_at + 1
+            self._due_at = started_at + (1 if self._is_live else 5)
             return
         counts = supervisor.ask(lambda sql: _read_counts(sql, crawl, fetches))
         waits = supervisor.ask(lambda sql: status.read_waits(sql, self._fetches_here))

@@ -16,6 +16,11 @@ _SECONDS_AHEAD = 30
 _HOSTS_AHEAD = 10_000
 
 
+def any_queued_or_due(sql: Sql) -> bool:
+    recrawls = "SELECT 1 FROM url FORCE INDEX (url_by_next_fetch) WHERE next_fetch_at <= UTC_TIMESTAMP(3)"
+    return bool(sql.column(f"SELECT EXISTS (SELECT 1 FROM crawler_queue) OR EXISTS ({recrawls})")[0])
+
+
 def queue_due_recrawls(tx: Transaction, due_by: datetime | None) -> bool:
     """Returns whether more are due."""
     rows = tx.rows(

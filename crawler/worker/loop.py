@@ -18,7 +18,8 @@ from crawler.worker.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
-POLL = 0.05  # the workers of an idle node take turns, so that together they look this often
+POLL = 0.05
+_IDLE_POLL = 0.11  # the workers of an idle node take turns, so that together they look this often
 _RECENTLY = 2.0
 _LONGEST_BATCH = 0.15
 _OVERTIME = 0.35  # added while the processor is the limit, since each batch has a fixed cost
@@ -67,7 +68,7 @@ class Worker:
             if is_recording:
                 record_finished(self._ledger, dispatcher, self._tools)
             if started_at >= self._upkeep.due_at:
-                self._claimer.fleet = self._upkeep.run()
+                self._claimer.fleet = self._upkeep.run() or self._claimer.fleet
             has_more = takes_more and self._take_more()
         except Unavailable:
             return 0.1
@@ -86,7 +87,7 @@ class Worker:
             return min(max(4 * (now - started_at), 0.01 if is_recording else POLL / 2), _LONGEST_BATCH)
         if dispatcher.lanes or now < self._worked_at + _RECENTLY:
             return POLL / 2 if now < self._worked_at + 0.2 else POLL
-        own_turn_in = (self._index * POLL - time.time()) % (POLL * self._siblings)
+        own_turn_in = (self._index * _IDLE_POLL - time.time()) % (_IDLE_POLL * self._siblings)
         return max(0.0, min(own_turn_in, self._upkeep.due_at - now))
 
     def _take_more(self) -> bool:

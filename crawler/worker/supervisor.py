@@ -55,7 +55,7 @@ class Supervisor:
                 if (now := time.monotonic()) >= heartbeat_at:
                     heartbeat_at = now + _HEARTBEAT_SECONDS
                     self.ask(self._report)
-                self.pool.tend(0.05 if self._goal else 0.25)
+                self.pool.tend(0.05 if self._goal else 0.5)
                 self._sample()
                 is_done = self._goal is not None and bool(self.ask(self._is_done))
                 on_tick()

@@ -23,6 +23,7 @@ from crawler.worker.tools import Tools
 log = logging.getLogger(__name__)
 
 _SECONDS = 1.0
+_RESTING_RENEWALS = 2.9  # with an empty queue, about two of three are left out
 _GRACE_AFTER_OUTAGE = 3.0  # every lease has run out then, and its worker is about to renew it
 _PAUSE_SWEEP_SECONDS = 60.0
 _LOOKUPS_AT_ONCE = 200
@@ -61,16 +62,24 @@ class Upkeep:
         self._sweep_pauses_until = 0.0
         self._lookups: dict[str, Future[Resolution]] = {}
         self._asked_at = 0.0
+        self._may_rest_until = 0.0
         self.due_at = 0.0
 
-    def run(self) -> workers.Fleet:
-        """Also renews the lease."""
-        is_new = self._ledger.worker_id is None
+    def run(self) -> workers.Fleet | None:
+        """Also renews the lease. None means that there was nothing to do."""
+        ledger, fleet, more = self._ledger, None, False
+        is_new = ledger.worker_id is None
         self._tools.keeper.recheck()
-        fleet, more, self._described = self._ledger.transact(lambda tx: self._chores(tx, is_new))
-        pause = min(_SECONDS, self._ledger.renew_every) if self._is_first else self._ledger.renew_every
+        if is_new or time.monotonic() >= self._may_rest_until or self._has_work():
+            fleet, more, self._described = ledger.transact(lambda tx: self._chores(tx, is_new))
+            self._may_rest_until = 0.0 if more else time.monotonic() + _RESTING_RENEWALS * ledger.renew_every
+        pause = min(_SECONDS, ledger.renew_every) if self._is_first else ledger.renew_every
         self.due_at = time.monotonic() + (0.02 if more else pause)
         return fleet
+
+    def _has_work(self) -> bool:
+        with self._ledger.reading() as sql:
+            return upkeep.any_queued_or_due(sql)
 
     def _chores(
         self, tx: Transaction, is_new: bool
