@@ -1,9 +1,15 @@
 """Fixtures for all tests. They import what they need, so that unit tests start quickly."""
 
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
+
+
+def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects

@@ -28,10 +28,12 @@ class Files:
         self.server_lock = self.root / "server.lock"  # held by the server process itself
 
     def create(self) -> None:
+        """Needs no lock, since the locks are in here."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.exchange.mkdir(mode=0o700, exist_ok=True)
-        if not (self.root / ".gitignore").exists():
-            write_private(self.root / ".gitignore", "*\n")
+        if not (ignore := self.root / ".gitignore").exists():
+            ignore.touch(0o600)
+            ignore.write_text("*\n")
 
 
 @dataclass(frozen=True, slots=True)
