@@ -1,6 +1,6 @@
 """Counts that end a crawl: `max_pages`, the allowance of a suspected trap, and `max_form_urls`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from crawler.model.work import Reach, Role
@@ -8,7 +8,7 @@ from crawler.rules.traps import Suspicion, archive_day, suspect
 from crawler.rules.urls import host_of, path_of
 from crawler.store.sql import batched, fit
 from crawler.store.transaction import Transaction
-from crawler.store.trap_evidence import known_urls, weigh
+from crawler.store.trap_evidence import archives_with_content, known_urls, weigh
 
 Key = tuple[str, str, str]  # host, kind, name
 
@@ -41,12 +41,12 @@ def examine(tx: Transaction, candidate: Candidate) -> bool:
 
 def admit(tx: Transaction, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Of new URLs, the ones that get a row. Those in a trap get one too, with their verdict."""
-    restarts = weigh(tx, [candidate for candidate in candidates if candidate.may_be_trap])
+    weigh(tx, [candidate for candidate in candidates if candidate.may_be_trap])
     limits = [_limits(tx, candidate) for candidate in candidates]
     keys = sorted({key for each in limits for key in each})
     if not keys:
         return list(candidates)
-    used = _lock_counts(tx, keys) | {(host, "trap", pattern): 0 for host, pattern in restarts}
+    used = _lock_counts(tx, keys)
     verdicts = _read_verdicts(tx, [key for key in keys if key[1] == "trap"])
     # Whoever held the counts may have inserted the same URLs, which must not be counted twice.
     known = known_urls(tx, [candidate.url for candidate, own in zip(candidates, limits, strict=True) if own])
@@ -72,6 +72,12 @@ def admit(tx: Transaction, candidates: Sequence[Candidate]) -> list[Candidate]:
     tx.upsert("quota", ("host", "kind", "name", "used"), [(*key, used[key]) for key in keys], keys=3)
     tx.insert("INSERT IGNORE INTO trap (host, pattern, kind, reason)", new_traps.values())
     return admitted
+
+
+def restart_archives(tx: Transaction, pages: Mapping[int, str]) -> None:
+    """A day with content starts the count of empty days again, whether or not its own links are new."""
+    counts = [(host, "trap", pattern, 0) for host, pattern in sorted(archives_with_content(tx, pages))]
+    tx.upsert("quota", ("host", "kind", "name", "used"), counts, keys=3)
 
 
 def _limits(tx: Transaction, candidate: Candidate) -> dict[Key, int]:

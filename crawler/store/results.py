@@ -15,6 +15,7 @@ from crawler.store.extracted import replace_values
 from crawler.store.inbox import LATER, Note, leave_notes
 from crawler.store.policy import report_extractor_error
 from crawler.store.queue import read_reaches, set_stage
+from crawler.store.quotas import restart_archives
 from crawler.store.settling import RESULT_COLUMNS, Result, settle, write_results
 from crawler.store.sql import batched, fit
 from crawler.store.transaction import Transaction
@@ -80,6 +81,7 @@ def record(tx: Transaction, entries: Sequence[Entry]) -> None:
 
 
 def go_on(tx: Transaction, departures: Sequence[Departure]) -> None:
+    restart_archives(tx, {page.id: page.url for page in departures})
     held_up = discover(tx, candidates_of(tx, departures))
     notes = [
         Note.reached(page.id, reach) for page in departures if page.id in held_up for reach in page.reaches

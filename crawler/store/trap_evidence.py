@@ -1,7 +1,7 @@
 """Suspicions that a URL alone cannot settle: they depend on the page that links to it, or on known URLs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from crawler.rules.keys import url_hash
@@ -18,13 +18,11 @@ if TYPE_CHECKING:
 _SAME_LENGTH = 3  # words by which two empty days may differ
 
 
-def weigh(tx: Transaction, candidates: Sequence["Candidate"]) -> set[tuple[str, str]]:
-    """Raises, changes and drops suspicions of new URLs. Returns (host, pattern) of counts to start again."""
+def weigh(tx: Transaction, candidates: Sequence["Candidate"]) -> None:
+    """Raises, changes and drops suspicions of new URLs."""
     _find_recombinations(tx, [each for each in candidates if not each.suspicion])
     doubtful = [each for each in candidates if each.suspicion and each.suspicion.needs_source]
     sources = _read_sources(tx, {each.source_id for each in doubtful})
-    fruitful: dict[int, bool] = {}
-    restarts = set()
     for each in doubtful:
         found, source, each.suspicion = each.suspicion, sources.get(each.source_id), None
         if not (found and source):
@@ -34,11 +32,17 @@ def weigh(tx: Transaction, candidates: Sequence["Candidate"]) -> set[tuple[str, 
             each.suspicion = token_or_id(found, suspect(source.url, tx.now.date()), *content)
         elif found == archive_day(source.url):
             each.suspicion = found
-            if source.id not in fruitful:
-                fruitful[source.id] = _has_something_of_its_own(tx, source)
-            if fruitful[source.id]:
-                restarts.add((host_of(each.url), found.pattern))
-    return restarts
+
+
+def archives_with_content(tx: Transaction, pages: Mapping[int, str]) -> set[tuple[str, str]]:
+    """(host, pattern) of each archive in which one of these pages is a day that is not empty."""
+    days = {id: found for id, url in pages.items() if (found := archive_day(url))}
+    archives = set()
+    for id, day in _read_sources(tx, days).items():
+        archive = host_of(day.url), days[id].pattern
+        if archive not in archives and _has_something_of_its_own(tx, day):
+            archives.add(archive)
+    return archives
 
 
 def _find_recombinations(tx: Transaction, candidates: Sequence["Candidate"]) -> None:
