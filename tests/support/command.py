@@ -91,7 +91,8 @@ class Running:
 class Crawler:
     """Runs commands in `directory`, against `url` or, without one, the embedded server."""
 
-    def __init__(self, directory, url=None):
+    def __init__(self, directory, url=None, executable=EXECUTABLE):
+        self.executable = executable
         self.directory = directory / "cwd"
         self.directory.mkdir(parents=True, exist_ok=True)
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("CRAWLER_")}
@@ -106,7 +107,7 @@ class Crawler:
             name: str(value) for name, value in (self.env | (env or {})).items() if value is not None
         }
         running = Running(
-            [str(EXECUTABLE), *map(str, arguments)],
+            [str(self.executable), *map(str, arguments)],
             self._logs / f"command-{len(self._started)}",
             stdin,
             env=variables,
