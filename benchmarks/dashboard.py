@@ -20,8 +20,8 @@ from benchmarks.harness import report
 from benchmarks.harness.database import running_server
 from benchmarks.harness.processes import CRAWLER, Running
 from benchmarks.synthetic import fill, host_name
-from crawler.store.connection import connect
-from crawler.store.dashboard_reports import reports
+from crawler.store.mysql.connection import connect
+from crawler.store.reports.views import reports
 
 LIMIT = 1.0
 

@@ -20,8 +20,8 @@ import trustme
 from benchmarks.harness import report
 from benchmarks.harness.nginx import unused_port
 from benchmarks.harness.processes import run_main
-from crawler.fetch.dns import Resolver
-from crawler.fetch.engines import open_fetcher
+from crawler.fetch.engines.opening import open_fetcher
+from crawler.fetch.network.dns import Resolver
 from crawler.model.http import Fetcher, Request, Response
 from crawler.model.options import NetworkOptions
 

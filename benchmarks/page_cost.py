@@ -12,10 +12,10 @@ from benchmarks.harness.database import CACHE, Database
 from benchmarks.harness.manuals import Manual
 from benchmarks.harness.nginx import loopback_address, nginx
 from benchmarks.harness.processes import run_main
-from crawler.store.address import parse_address
-from crawler.store.connection import open_engine
-from crawler.store.migrate import migrate
-from tests.support.cluster import Cluster
+from crawler.store.mysql.address import parse_address
+from crawler.store.mysql.connection import open_engine
+from crawler.store.schema.migrate import migrate
+from tests.support.servers.cluster import Cluster
 
 TABLES = ("url", "crawl_url", "document", "fetch_log", "document_link")
 COUNTERS = {

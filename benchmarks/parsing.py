@@ -20,7 +20,7 @@ from benchmarks.harness.processes import Memory
 from crawler.model.document import Source
 from crawler.model.http import Headers
 from crawler.parse.documents import parse_document
-from crawler.parse.signature import BANDS, signature
+from crawler.parse.html.signature import BANDS, signature
 
 HTML, XML, JSON = "text/html", "text/xml", "application/json"
 SIZE = 16 * 1024 * 1024

@@ -12,8 +12,8 @@ from benchmarks.harness import peers, report
 from benchmarks.harness.database import running_server
 from benchmarks.harness.nginx import loopback_address
 from benchmarks.harness.processes import Invalid, Running, TooSlow, run_main
-from tests.support.site import Reply
-from tests.support.web import Web, gaps, most_at_once
+from tests.support.servers.site import Reply
+from tests.support.servers.web import Web, gaps, most_at_once
 
 LABELS = {"curl": "crawler, curl", "requests": "crawler, requests", "scrapy": "Scrapy, hrefs only"}
 TARGET = 0.85

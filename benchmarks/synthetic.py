@@ -12,9 +12,9 @@ import argparse
 
 from pymysql.connections import Connection
 
-from crawler.store.address import parse_address
-from crawler.store.connection import connect, open_engine
-from crawler.store.migrate import migrate
+from crawler.store.mysql.address import parse_address
+from crawler.store.mysql.connection import connect, open_engine
+from crawler.store.schema.migrate import migrate
 
 _ROWS_PER_STATEMENT = 200_000
 _DIGITS = "(" + " UNION ALL ".join(f"SELECT {digit} AS d" for digit in range(10)) + ")"
@@ -34,7 +34,7 @@ def _hash(text: str) -> str:
 
 
 def fill(connection: Connection, pages: int, links: int, hosts: int = 10, crawl: str = "default") -> None:
-    """May be called again with another crawl. `connection` is from `crawler.store.connection.connect`."""
+    """May be called again with another crawl. `connection` is PyMySQL's."""
     if not crawl.isalnum() or not 1 <= hosts <= pages:
         raise ValueError("The crawl's name must be alphanumeric, and every host needs a page.")
     with connection.cursor() as cursor:

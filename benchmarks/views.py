@@ -10,7 +10,7 @@ import time
 from benchmarks.harness import report
 from benchmarks.harness.database import running_server
 from benchmarks.synthetic import fill, host_name
-from crawler.store.connection import connect
+from crawler.store.mysql.connection import connect
 
 LIMIT_SECONDS = 2
 VIEWS = (

@@ -22,11 +22,17 @@ from sqlalchemy.exc import DBAPIError
 from crawler.model.errors import CrawlerError, InvalidUrl
 from crawler.model.options import AccessOptions, NetworkOptions, WorkerOptions
 from crawler.model.policy import Settings
-from crawler.rules.urls import canonical_typed
-from crawler.store.address import parse_address
-from crawler.store.connection import address_of, explain, is_database_error, is_lock_conflict, open_engine
-from crawler.store.migrate import ensure_schema
-from crawler.store.submit import Submitted, check_crawl_name, check_storable, submit
+from crawler.rules.urls import canonical_typed, check_storable
+from crawler.store.admit.submit import Submitted, check_crawl_name, submit
+from crawler.store.mysql.address import parse_address
+from crawler.store.mysql.connection import (
+    address_of,
+    explain,
+    is_database_error,
+    is_lock_conflict,
+    open_engine,
+)
+from crawler.store.schema.migrate import ensure_schema
 
 __all__ = ["Added", "CrawlerError", "PolicyColumns", "Summary", "add_urls", "open_database", "run_crawl"]
 
@@ -134,10 +140,10 @@ def run_crawl(
     **columns: Unpack[PolicyColumns],
 ) -> Summary:
     """Inserts the URLs, and runs workers until their crawl has ended; without URLs, until all have."""
-    from crawler.store.sql import Sql
-    from crawler.store.starting import Order, place_order
-    from crawler.store.status import read_totals
-    from crawler.worker.supervisor import Goal, Supervisor
+    from crawler.node.supervisor import Goal, Supervisor
+    from crawler.store.admit.starting import Order, place_order
+    from crawler.store.mysql.sql import Sql
+    from crawler.store.reports.status import read_totals
 
     if unknown := columns.keys() - PolicyColumns.__optional_keys__:
         raise TypeError(f"run_crawl() got an unexpected keyword argument {min(unknown)!r}")

@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from crawler.model.errors import CrawlerError
-from crawler.store import migrate
-from crawler.store.connection import address_of, explain, open_engine
-from crawler.store.ledger import VERSION_TABLE
+from crawler.store.mysql.connection import address_of, explain, open_engine
+from crawler.store.schema import migrate
+from crawler.store.schema.state import VERSION_TABLE
 
 attributes = context.config.attributes
 

@@ -90,7 +90,7 @@ def crawler(database, make_crawler):
 
 @pytest.fixture
 def make_site():
-    from tests.support.site import Site
+    from tests.support.servers.site import Site
 
     with ExitStack() as stack:
         yield lambda *args, **options: stack.enter_context(Site(*args, **options))

@@ -13,9 +13,9 @@ import psutil
 
 from benchmarks.harness.processes import CRAWLER, Memory, Running, cpu_seconds
 from crawler.embedded.server import EmbeddedServer
-from crawler.store.address import parse_address
-from crawler.store.connection import connect, create_database, open_engine
-from crawler.store.migrate import migrate
+from crawler.store.mysql.address import parse_address
+from crawler.store.mysql.connection import connect, create_database, open_engine
+from crawler.store.schema.migrate import migrate
 
 CACHE = platformdirs.user_cache_path("mysql-crawler") / "benchmarks"  # /tmp is often in memory
 

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawler.cli.terminal import note
+from crawler.cli.output.terminal import note
 from crawler.model.errors import CrawlerError
-from crawler.store.address import Address, parse_address, parse_dbi
+from crawler.store.mysql.address import Address, parse_address, parse_dbi
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -83,8 +83,8 @@ def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @contextmanager
 def connected(target: Target, migrate: bool = True) -> Iterator[Connected]:
     """Keep the database available for the block. A database error leaves it as a `CrawlerError`."""
-    from crawler.store.connection import explain, is_database_error, open_engine
-    from crawler.store.migrate import ensure_schema
+    from crawler.store.mysql.connection import explain, is_database_error, open_engine
+    from crawler.store.schema.migrate import ensure_schema
 
     with ExitStack() as stack:
         address, server = target.address, None

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import click
 
-from crawler.cli.terminal import printable
+from crawler.cli.output.terminal import printable
 from crawler.model.errors import CrawlerError
 
 # Each is the attribute of that name in the module of that name. Anything else is for `run`.
@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def load_command(name: str) -> click.Command:
-    command: click.Command = getattr(importlib.import_module(f"crawler.cli.{name}"), name)
+    command: click.Command = getattr(importlib.import_module(f"crawler.cli.commands.{name}"), name)
     return command
 
 

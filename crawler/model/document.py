@@ -91,6 +91,6 @@ class Document:
     forms: Sequence[Form] = ()
     text: str | None = None  # what a reader sees
     content_hash: bytes | None = None  # 16 bytes; None stands for the hash of the body
-    signature: bytes | None = None  # for near duplicates: see `crawler.parse.signature`
+    signature: bytes | None = None  # for near duplicates: see `crawler.parse.html.signature`
     is_shell: bool = False  # looks like an application that fills itself in with JavaScript
     cut: ErrorCode | None = None  # why a part was left unread: TOO_MANY_LINKS, TOO_DEEP, BAD_DOCUMENT, …

@@ -8,15 +8,15 @@ from crawler.model.document import Document, Source
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Headers
 from crawler.parse.charset import as_utf8, is_utf8, text_encoding
-from crawler.parse.css import add_css_links
-from crawler.parse.feeds import FEED_ROOTS, parse_feed
+from crawler.parse.formats.css import add_css_links
+from crawler.parse.formats.feeds import FEED_ROOTS, parse_feed
+from crawler.parse.formats.json import add_json_links
+from crawler.parse.formats.sitemaps import SITEMAP_ROOTS, parse_text_sitemap, parse_xml_sitemap
+from crawler.parse.formats.xml import root_of
 from crawler.parse.headers import allows_following, header_links, robots_directives
-from crawler.parse.html import parse_html
-from crawler.parse.json import add_json_links
+from crawler.parse.html.document import parse_html
 from crawler.parse.links import Links
 from crawler.parse.media import GZIP_MAGIC, is_html, is_json, is_script, is_xml, says_little
-from crawler.parse.sitemaps import SITEMAP_ROOTS, parse_text_sitemap, parse_xml_sitemap
-from crawler.parse.xml import root_of
 
 __all__ = ["MAX_INFLATED_BYTES", "header_links", "parse_document"]
 

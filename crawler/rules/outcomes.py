@@ -5,9 +5,9 @@ from crawler.model.http import Failure
 from crawler.model.policy import Settings
 from crawler.model.turn import RobotsRecord
 from crawler.model.work import Claim, Hold, Outcome, State
+from crawler.rules.hosts.robots import Robots
 from crawler.rules.policy import Policy
 from crawler.rules.retry import MAX_CRASHES, retry_delay
-from crawler.rules.robots import Robots
 
 _NOT_RETRIED = (ErrorCode.PLUGIN, ErrorCode.INTERNAL, ErrorCode.WORKER_CRASH)
 

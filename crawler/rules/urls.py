@@ -201,3 +201,13 @@ def is_logout(url: str, anchor: str | None) -> bool:
         return True
     path = path_of(url).lower()
     return bool(_LOGOUT_HINT.search(path) and _LOGOUT_URL.search(unquote(path)))
+
+
+def check_storable(url: str) -> None:
+    """Raises InvalidUrl for text that `url.url` cannot hold as it is."""
+    if len(url) > MAX_URL_CHARS:
+        raise InvalidUrl(f"The URL is {len(url):,} characters long; the limit is {MAX_URL_CHARS:,}.")
+    try:
+        url.encode()
+    except UnicodeEncodeError:
+        raise InvalidUrl("The URL holds bytes that are not UTF-8.") from None

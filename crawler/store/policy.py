@@ -8,7 +8,7 @@ from crawler.model.errors import CrawlerError
 from crawler.model.extraction import Extractor
 from crawler.model.policy import Crawl, FormKeyword, Settings, UrlRule
 from crawler.rules.policy import Policy
-from crawler.store.sql import Sql, literal
+from crawler.store.mysql.sql import Sql, literal
 
 T = TypeVar("T")
 

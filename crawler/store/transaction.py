@@ -13,9 +13,9 @@ from crawler.model.errors import CrawlerError
 from crawler.rules.policy import Policy
 from crawler.rules.scope import Seed
 from crawler.rules.seen import SeenCache
+from crawler.store.frontier.changes import Schedule
+from crawler.store.mysql.sql import Sql
 from crawler.store.policy import FINGERPRINT, load_policy
-from crawler.store.schedule import Schedule
-from crawler.store.sql import Sql
 
 Judge = Callable[[str, Sequence[str]], Mapping[str, int | None]]  # asks the plugins about a page's links
 

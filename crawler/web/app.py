@@ -5,9 +5,9 @@ from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
 from crawler.model.errors import CrawlerError
-from crawler.store.address import Address
-from crawler.store.connection import explain, is_database_error, is_disconnect
-from crawler.store.dashboard import ran_too_long
+from crawler.store.mysql.address import Address
+from crawler.store.mysql.connection import explain, is_database_error, is_disconnect
+from crawler.store.reports.session import ran_too_long
 from crawler.web.access import Access, guard
 from crawler.web.display import FILTERS
 from crawler.web.pages import fleet, overview, reports, urls

@@ -10,9 +10,9 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-from crawler.store.address import Address
-from crawler.store.dashboard_reports import stream, streaming
-from crawler.store.query import Column
+from crawler.store.mysql.address import Address
+from crawler.store.mysql.query import Column
+from crawler.store.reports.views import stream, streaming
 from crawler.web.latest import is_stale
 
 MAX_ROWS = 5000

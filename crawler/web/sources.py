@@ -11,14 +11,14 @@ from typing import TypeVar
 from flask import current_app
 
 from crawler.model.errors import CrawlerError
-from crawler.store.address import Address
-from crawler.store.connection import is_database_error
-from crawler.store.dashboard import read_only_engine, reading
-from crawler.store.dashboard_reports import opening_queries
-from crawler.store.dashboard_totals import Census, count_urls, estimate_urls, has_more_urls_than
-from crawler.store.queue_size import read_queue_size
-from crawler.store.sql import Sql
-from crawler.store.status import database_time, read_waits
+from crawler.store.mysql.address import Address
+from crawler.store.mysql.connection import is_database_error
+from crawler.store.mysql.sql import Sql
+from crawler.store.reports.queue_size import read_queue_size
+from crawler.store.reports.session import read_only_engine, reading
+from crawler.store.reports.status import database_time, read_waits
+from crawler.store.reports.totals import Census, count_urls, estimate_urls, has_more_urls_than
+from crawler.store.reports.views import opening_queries
 from crawler.web.latest import Latest
 from crawler.web.snapshots import Snapshots
 

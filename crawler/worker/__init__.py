@@ -1,1 +1,1 @@
-"""The only place where the stages meet."""
+"""One worker process. Read `loop`, `admit`, `claim`, `visit` and `record`, in that order."""

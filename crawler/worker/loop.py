@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable
 
 from crawler.model.options import WorkerOptions
-from crawler.store import intake
-from crawler.store.due_hosts import any_due
+from crawler.store.admit import notes as intake
+from crawler.store.frontier.due_hosts import any_due
 from crawler.store.transaction import LeaseLost
-from crawler.worker.claiming import Claimer
-from crawler.worker.dispatcher import Dispatcher
-from crawler.worker.ledger import Ledger, Unavailable
-from crawler.worker.recording import has_anything_to_record, record_finished
+from crawler.store.worker_connection import Ledger, Unavailable
+from crawler.worker.claim import Claimer
+from crawler.worker.record import has_anything_to_record, record_finished
 from crawler.worker.tools import Tools
+from crawler.worker.turns.scheduler import Dispatcher
 from crawler.worker.upkeep import Upkeep
 
 log = logging.getLogger(__name__)

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from crawler.fetch.credentials import Credentials, load_credentials
-from crawler.fetch.dns import Resolver
-from crawler.fetch.engines import open_fetcher
+from crawler.fetch.engines.opening import open_fetcher
+from crawler.fetch.identity.credentials import Credentials, load_credentials
+from crawler.fetch.network.dns import Resolver
 from crawler.model.http import Fetcher
 from crawler.model.options import WorkerOptions
 from crawler.parse.documents import parse_document
-from crawler.parse.extract import Extractors
+from crawler.parse.extractors.runner import Extractors
 from crawler.plugins.manager import Plugins
 from crawler.rules.urls import hostname_of
-from crawler.worker.keeping import Keeper
-from crawler.worker.rendering import Renderer
+from crawler.worker.archiving.writer import Keeper
+from crawler.worker.bodies.renderer import Renderer
 
 
 @dataclass(frozen=True, slots=True)

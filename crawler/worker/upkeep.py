@@ -10,14 +10,14 @@ from pathlib import Path
 
 import psutil
 
-from crawler.fetch.dns import Resolution
+from crawler.fetch.network.dns import Resolution
 from crawler.model.options import WorkerOptions
 from crawler.model.work import Hold
 from crawler.rules.urls import hostname_of
-from crawler.store import upkeep, workers
-from crawler.store.nodes import forget_silent_nodes
+from crawler.store.fleet import upkeep, workers
+from crawler.store.fleet.nodes import forget_silent_nodes
 from crawler.store.transaction import Transaction
-from crawler.worker.ledger import Ledger
+from crawler.store.worker_connection import Ledger
 from crawler.worker.tools import Tools
 
 log = logging.getLogger(__name__)

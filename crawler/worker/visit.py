@@ -21,8 +21,8 @@ from crawler.rules.retry import (
     redirect_target,
     retry_after,
 )
-from crawler.worker.reading import CUTS, read_body, take_spool
-from crawler.worker.steps import Context, Steps
+from crawler.worker.bodies.reader import CUTS, read_body, take_spool
+from crawler.worker.turns.client import Context, Steps
 
 log = logging.getLogger(__name__)
 

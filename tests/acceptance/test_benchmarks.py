@@ -17,7 +17,7 @@ from benchmarks.harness.database import Database, running_server
 from benchmarks.harness.manuals import Manual
 from benchmarks.harness.nginx import Served, nginx
 from benchmarks.harness.processes import Invalid, Running, TooSlow
-from tests.support.web import Request
+from tests.support.servers.web import Request
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks need Linux")
 needs_nginx = pytest.mark.skipif(

@@ -11,8 +11,8 @@ import pytest
 from crawler.embedded import process
 from crawler.embedded.install import find_program
 from crawler.embedded.server import EmbeddedServer
-from crawler.store.address import parse_address
-from crawler.store.connection import connect
+from crawler.store.mysql.address import parse_address
+from crawler.store.mysql.connection import connect
 from tests.support.command import Crawler
 from tests.support.database import Database, wait_until
 

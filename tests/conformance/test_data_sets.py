@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from crawler.parse.charset import html_encoding
-from crawler.rules.robots import Robots
+from crawler.rules.hosts.robots import Robots
 from crawler.rules.urls import resolve
 from tests.support.documents import parse, source
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 import pymysql
 
 from crawler.embedded.server import EmbeddedServer
-from crawler.store.address import parse_address
-from crawler.store.connection import connect, create_database, open_engine
-from crawler.store.migrate import migrate
+from crawler.store.mysql.address import parse_address
+from crawler.store.mysql.connection import connect, create_database, open_engine
+from crawler.store.schema.migrate import migrate
 
 
 def wait_until(predicate, timeout=60.0, message=None):

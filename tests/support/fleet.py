@@ -15,7 +15,7 @@ import pytest
 
 from tests.support.command import EXECUTABLE, Running
 from tests.support.database import wait_until
-from tests.support.site import page
+from tests.support.servers.site import page
 
 _PLUGIN = Path(__file__).with_name("fleet_plugin.py")
 _UNSHARE = ["unshare", "--map-root-user", "--uts"]

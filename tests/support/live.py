@@ -12,8 +12,8 @@ import pytest
 
 from tests.support.command import Crawler
 from tests.support.database import ReusedSchema, wait_until
-from tests.support.dns_server import DnsServer
-from tests.support.site import page
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.site import page
 
 # The lease is long, so that a starved machine never makes a page be fetched twice.
 QUICK = (

@@ -5,7 +5,7 @@ import secrets
 from contextlib import contextmanager
 from pathlib import Path
 
-from crawler.store.sql_script import split_statements
+from crawler.store.mysql.script import split_statements
 from tests.support.database import Database
 
 ROOT = Path(__file__).resolve().parents[2]

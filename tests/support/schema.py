@@ -2,7 +2,7 @@
 
 from sqlalchemy import event
 
-from crawler.store.connection import open_engine
+from crawler.store.mysql.connection import open_engine
 
 
 class Interrupted(BaseException):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from crawler.cli.run import run
+from crawler.cli.commands.run import run
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,7 +4,7 @@ import gzip
 import hashlib
 from pathlib import Path
 
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
 
 REAL_PAGES = sorted(Path("/usr/share/doc/postgresql-doc-15/html").glob("tutorial-*.html"))
 SONG = bytes(range(256)) * 40

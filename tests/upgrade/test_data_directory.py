@@ -9,12 +9,12 @@ from urllib.parse import quote
 
 import pytest
 
-from crawler.store.address import parse_address
+from crawler.store.mysql.address import parse_address
 from tests.support.archive import check_archive
 from tests.support.command import Crawler
 from tests.support.database import Database, wait_until
 from tests.support.release import RELEASES, git, installed
-from tests.support.site import Reply, Site, page
+from tests.support.servers.site import Reply, Site, page
 from tests.upgrade.shop import Shop
 from tests.upgrade.stored import Stored, served
 

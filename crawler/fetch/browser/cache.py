@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from crawler.model.http import Exchange, Headers
-from crawler.rules.robots import Robots
+from crawler.rules.hosts.robots import Robots
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from crawler.model.http import Exchange, Headers, Response
 from crawler.model.policy import Settings
-from crawler.rules.robots import Robots
+from crawler.rules.hosts.robots import Robots
 
 T = TypeVar("T")
 

@@ -12,9 +12,9 @@ from crawler.fetch.browser.network import Network
 from crawler.fetch.decoding import decode
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Exchange, Failure, Request, Response
+from crawler.rules.hosts.robots import MAX_ROBOTS_BYTES, Robots
+from crawler.rules.hosts.robots_cache import MAX_REDIRECTS
 from crawler.rules.retry import is_temporary, redirect_target
-from crawler.rules.robots import MAX_ROBOTS_BYTES, Robots
-from crawler.rules.robots_cache import MAX_REDIRECTS
 from crawler.rules.urls import host_of, origin_of
 
 MAX_REQUESTS = 1000

@@ -7,12 +7,12 @@ import ssl
 from concurrent.futures import Future
 from functools import cached_property
 
-from crawler.fetch.bodies import BodyStore
-from crawler.fetch.dns import Resolver
-from crawler.fetch.engines import ca_file_of, open_fetcher
-from crawler.fetch.requests_connection import BlockingTransfer, dial, proxy_headers
-from crawler.fetch.routing import Router, connect_allowance
-from crawler.fetch.transfer import Clock
+from crawler.fetch.engines.bodies import BodyStore
+from crawler.fetch.engines.opening import ca_file_of, open_fetcher
+from crawler.fetch.engines.requests_connection import BlockingTransfer, dial, proxy_headers
+from crawler.fetch.engines.transfer import Clock
+from crawler.fetch.network.dns import Resolver
+from crawler.fetch.network.routing import Router, connect_allowance
 from crawler.model.http import Failure, Flight, Request
 from crawler.model.options import WorkerOptions
 

@@ -14,7 +14,7 @@ from crawler.fetch.browser.installation import Installation
 from crawler.fetch.browser.job import Job, NoBrowser, Rendering
 from crawler.fetch.browser.network import Network
 from crawler.fetch.browser.tab import Broken, Tab
-from crawler.fetch.dns import Resolver
+from crawler.fetch.network.dns import Resolver
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure
 from crawler.model.options import WorkerOptions

@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from crawler.store.dashboard_fleet import (
+from crawler.store.reports.fleet import (
     COUNTED_URLS,
     count_host_urls,
     has_unseen_waits,

@@ -6,11 +6,11 @@ from datetime import datetime
 
 from flask import Blueprint, abort, render_template
 
-from crawler.store.dashboard_fleet import read_nodes
-from crawler.store.dashboard_search import read_extractor_errors, read_latest_fetches, read_urls
-from crawler.store.dashboard_totals import Census, Group, last_fetch_at, read_throughput
-from crawler.store.queue_size import read_queue_size
-from crawler.store.status import database_time
+from crawler.store.reports.fleet import read_nodes
+from crawler.store.reports.queue_size import read_queue_size
+from crawler.store.reports.search import read_extractor_errors, read_latest_fetches, read_urls
+from crawler.store.reports.status import database_time
+from crawler.store.reports.totals import Census, Group, last_fetch_at, read_throughput
 from crawler.web.charts import STEPS, Chart, Window
 from crawler.web.display import tone
 from crawler.web.parameters import link, text

@@ -8,10 +8,10 @@ from itertools import islice
 from flask import Blueprint, Response, abort, g, render_template, request
 
 from crawler.rules.cells import csv_line
-from crawler.store.dashboard_reports import Report, first_host, read_names, reports, stream, streaming
-from crawler.store.dashboard_totals import has_more_urls_than
-from crawler.store.query import Rows
-from crawler.store.sql import Sql
+from crawler.store.mysql.query import Rows
+from crawler.store.mysql.sql import Sql
+from crawler.store.reports.totals import has_more_urls_than
+from crawler.store.reports.views import Report, first_host, read_names, reports, stream, streaming
 from crawler.web.parameters import number, text
 from crawler.web.sources import LARGE, sources
 

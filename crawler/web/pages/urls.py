@@ -5,8 +5,8 @@ import re
 from flask import Blueprint, abort, redirect, render_template, request
 from werkzeug import Response
 
-from crawler.store.dashboard_search import Search, find_url, search_urls
-from crawler.store.dashboard_url import PARTS, read_part, read_url
+from crawler.store.reports.one_url import PARTS, read_part, read_url
+from crawler.store.reports.search import Search, find_url, search_urls
 from crawler.web.parameters import MAX_ID, link, number, text
 from crawler.web.sources import sources
 

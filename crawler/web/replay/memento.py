@@ -7,10 +7,10 @@ from flask import abort, request
 from werkzeug import Response
 
 from crawler.model.capture import Capture
-from crawler.store.captures import capture_times
+from crawler.store.record.captures import capture_times
 from crawler.web.replay.addresses import period_of, stamp, stamps
+from crawler.web.replay.capture_reader import Shelf
 from crawler.web.replay.redirects import Redirect
-from crawler.web.replay.shelf import Shelf
 
 _LINK_FORMAT = "application/link-format"
 

@@ -13,10 +13,10 @@ from crawler.model.capture import Capture
 from crawler.model.errors import InvalidUrl
 from crawler.rules.retry import REDIRECTS, redirect_target
 from crawler.rules.urls import canonical_typed
-from crawler.store.captures import captures_until
+from crawler.store.record.captures import captures_until
 from crawler.web.replay import memento, sandbox
 from crawler.web.replay.addresses import period_of
-from crawler.web.replay.shelf import Shelf
+from crawler.web.replay.capture_reader import Shelf
 from crawler.web.replay.showing import ORIGINAL, RUNNING, Wish, show, show_running
 from crawler.web.replay.timeline import comparison, timeline
 

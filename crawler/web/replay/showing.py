@@ -19,10 +19,10 @@ from crawler.rules.retry import redirect_target
 from crawler.rules.urls import origin_of
 from crawler.web.replay import sandbox
 from crawler.web.replay.addresses import Linker, stamp
+from crawler.web.replay.capture_reader import Shelf, source_of
 from crawler.web.replay.markup import Rewriter
 from crawler.web.replay.memento import memento_headers
 from crawler.web.replay.redirects import Redirect
-from crawler.web.replay.shelf import Shelf, source_of
 from crawler.web.replay.styles import rewrite_css
 
 ORIGINAL = "id_"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from crawler.parse.css import STRING, URL_ARGUMENT, unescape
+from crawler.parse.formats.css import STRING, URL_ARGUMENT, unescape
 
 _TOKEN = re.compile(
     rf"(?=[/\"'@ui()])(?:/\*(?>.*?\*/|.*)|@namespace[^;]*+|(?P<lead>@import\s*+)?"

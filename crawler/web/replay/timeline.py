@@ -7,13 +7,13 @@ from flask import render_template
 
 from crawler.model.capture import Capture
 from crawler.parse.charset import as_utf8, html_encoding, text_encoding
+from crawler.parse.html.text import visible_text
+from crawler.parse.html.tree import html_tree
 from crawler.parse.media import is_html, is_json, is_xml
-from crawler.parse.text import visible_text
-from crawler.parse.tree import html_tree
-from crawler.store.captures import captures_until
+from crawler.store.record.captures import captures_until
 from crawler.web.replay.addresses import stamp, stamps
+from crawler.web.replay.capture_reader import Shelf, source_of
 from crawler.web.replay.diff import Piece, diff
-from crawler.web.replay.shelf import Shelf, source_of
 
 _PAGE = 200
 _LONGEST_TEXT = 2**20

@@ -11,7 +11,7 @@ import brotli
 import pytest
 
 from tests.support.archive import all_records, check_archive, warcs
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
 
 MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.dashboard import get, printed_link
-from tests.support.site import Reply
+from tests.support.servers.site import Reply
 
 MP3 = {"Content-Type": "audio/mpeg"}
 JSON = {"Content-Type": "application/json"}
@@ -78,7 +78,7 @@ def test_a_plain_crawl_creates_no_file_and_imports_no_archive_code(crawler, site
     site.page("/", links=["/a.mp3"])
     site.route("/a.mp3", headers=MP3, body=b"ID3")
     result = crawler.run(site.url(), "--num-workers", 1, env={"PYTHONPROFILEIMPORTTIME": 1}, check=True)
-    assert "crawler.worker.keeping" in result.stderr
+    assert "crawler.worker.archiving.writer" in result.stderr
     assert not [name for name in ("warcio", "boto", "capturing", "archive.folder") if name in result.stderr]
     assert not list(crawler.directory.iterdir())
 

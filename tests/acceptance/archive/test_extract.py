@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
 
 
 def history(database, name):

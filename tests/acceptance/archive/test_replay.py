@@ -23,7 +23,7 @@ from tests.support.archive import check_archive
 from tests.support.command import Crawler
 from tests.support.dashboard import get, serve, texts, tree_of
 from tests.support.database import wait_until
-from tests.support.site import Reply, Site
+from tests.support.servers.site import Reply, Site
 
 CSS, JS = {"Content-Type": "text/css"}, {"Content-Type": "text/javascript"}
 FILM = random.Random(0).randbytes(1_500_000)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.archive import check_archive, warcs
 from tests.support.dashboard import get, serve
-from tests.support.s3 import SeaweedFS
+from tests.support.servers.s3 import SeaweedFS
 
 MP3 = {"Content-Type": "audio/mpeg"}
 SONG = random.Random(2).randbytes(1_200_000)

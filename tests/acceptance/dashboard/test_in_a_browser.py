@@ -7,7 +7,7 @@ import threading
 import pytest
 from werkzeug.serving import make_server
 
-from crawler.store.dashboard_reports import reports
+from crawler.store.reports.views import reports
 from crawler.web.access import Access
 from crawler.web.app import create_app
 from crawler.web.sources import Sources

@@ -7,10 +7,10 @@ import json
 import pytest
 import trustme
 
-from tests.support.dns_server import DnsServer
 from tests.support.leaks import everything_kept
-from tests.support.proxies import HttpProxy, SocksProxy
-from tests.support.site import Reply, page
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.proxies import HttpProxy, SocksProxy
+from tests.support.servers.site import Reply, page
 
 _MARK = "5ecret0123456789"  # part of every secret
 _BASIC = base64.b64encode(f"ann:password-{_MARK}".encode()).decode()

@@ -9,7 +9,7 @@ from signal import SIGINT
 import psutil
 import pytest
 
-from tests.support.rendering import build_shop, marked, needs_browser, of_kind, serve_shop, shell
+from tests.support.sites.rendering import build_shop, marked, needs_browser, of_kind, serve_shop, shell
 
 _RUN = ("--render", "auto", "--max-retries", 0, "--delay", 0, "--allow-private", "--num-workers", 1)
 

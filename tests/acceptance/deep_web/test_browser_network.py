@@ -9,11 +9,11 @@ from contextlib import contextmanager
 import pytest
 import trustme
 
-from tests.support.dns_server import DnsServer
 from tests.support.leaks import everything_kept
-from tests.support.proxies import HttpProxy, SocksProxy
-from tests.support.rendering import needs_browser, script, shell
-from tests.support.site import Reply
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.proxies import HttpProxy, SocksProxy
+from tests.support.servers.site import Reply
+from tests.support.sites.rendering import needs_browser, script, shell
 
 pytestmark = needs_browser
 

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.support.site import page
+from tests.support.servers.site import page
 
 _REGIONS, _STATES, _WORDS = ("north", "south", "east & west"), ("new", "used"), ("lathe", "Säge", "drill bit")
 _RECORDS = [(word, region, state) for word in _WORDS for region in _REGIONS for state in _STATES]

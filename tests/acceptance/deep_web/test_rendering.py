@@ -5,8 +5,16 @@ import json
 
 import pytest
 
-from tests.support.rendering import build_shop, json_reply, marked, needs_browser, script, serve_shop, shell
-from tests.support.site import Reply
+from tests.support.servers.site import Reply
+from tests.support.sites.rendering import (
+    build_shop,
+    json_reply,
+    marked,
+    needs_browser,
+    script,
+    serve_shop,
+    shell,
+)
 
 pytestmark = needs_browser
 
@@ -59,7 +67,7 @@ def test_a_static_site_starts_no_browser_and_imports_none(crawler, site, tmp_pat
     env = {"CRAWLER_CHROMIUM": chromium, "PYTHONPROFILEIMPORTTIME": 1}
     result = crawler.run(site.url(), "--render", "auto", "--num-workers", 1, env=env, check=True)
     assert site.hits("/") and not (tmp_path / "started").exists()
-    assert "crawler.worker.rendering" in result.stderr and "playwright" not in result.stderr
+    assert "crawler.worker.bodies.renderer" in result.stderr and "playwright" not in result.stderr
 
 
 _LIST = """

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from crawler.store.address import Member
-from tests.support.dns_server import DnsServer
+from crawler.store.mysql.address import Member
 from tests.support.fleet import Fleet
-from tests.support.relay import Relay
-from tests.support.web import Web
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.relay import Relay
+from tests.support.servers.web import Web
 
 
 def pytest_itemcollected(item):

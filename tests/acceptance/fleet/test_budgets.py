@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.database import wait_until
 from tests.support.fleet import Chains
-from tests.support.site import page
-from tests.support.web import most_at_once
+from tests.support.servers.site import page
+from tests.support.servers.web import most_at_once
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.database import wait_until
 from tests.support.fleet import Chains
-from tests.support.site import page
+from tests.support.servers.site import page
 
 
 @pytest.mark.parametrize("capacity", [pytest.param(1, id="always-yes"), pytest.param(100_000, id="roomy")])

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from crawler.store.address import parse_address
-from crawler.store.migrate import migrate
-from tests.support.cluster import Cluster
+from crawler.store.mysql.address import parse_address
+from crawler.store.schema.migrate import migrate
 from tests.support.database import Database
 from tests.support.fleet import Chains
-from tests.support.web import gaps, most_at_once
+from tests.support.servers.cluster import Cluster
+from tests.support.servers.web import gaps, most_at_once
 
 pytestmark = pytest.mark.soak
 DELAY = 0.1

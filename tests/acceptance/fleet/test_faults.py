@@ -13,11 +13,11 @@ import pymysql
 import pytest
 
 from crawler.embedded.server import EmbeddedServer
-from crawler.store.address import parse_address
-from crawler.store.migrate import migrate
+from crawler.store.mysql.address import parse_address
+from crawler.store.schema.migrate import migrate
 from tests.support.database import Database, wait_until
 from tests.support.fleet import Chains
-from tests.support.site import page
+from tests.support.servers.site import page
 
 LEASE = 2
 

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.database import wait_until
 from tests.support.fleet import Chains, free_port
-from tests.support.site import Reply
+from tests.support.servers.site import Reply
 
 
 class Probe:

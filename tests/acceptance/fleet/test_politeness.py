@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from tests.support.fleet import Chains
-from tests.support.site import Reply, page
-from tests.support.web import gaps, most_at_once
+from tests.support.servers.site import Reply, page
+from tests.support.servers.web import gaps, most_at_once
 
 JITTER = 0.9
 

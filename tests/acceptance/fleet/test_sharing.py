@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.support.database import wait_until
 from tests.support.fleet import Chains
-from tests.support.site import page
+from tests.support.servers.site import page
 
 
 def test_priority_holds_across_hosts_and_starves_none(fleet):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from crawler.store.connection import connect
+from crawler.store.mysql.connection import connect
 from tests.support.live import Gate, repeated, requested
 
 pytestmark = pytest.mark.portable

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support.live import Gate, requested
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
 
 PAGES = 120
 TABLES = {

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from tests.support.dns_server import DnsServer
 from tests.support.live import requested
-from tests.support.site import page
+from tests.support.servers.dns import DnsServer
+from tests.support.servers.site import page
 
 DELAY = 0.15
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support.live import Gate, requested
-from tests.support.site import page
+from tests.support.servers.site import page
 
 pytestmark = pytest.mark.portable
 

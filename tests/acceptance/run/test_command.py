@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.command import EXECUTABLE
 from tests.support.live import Gate, requested
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
 
 ONE = ("--num-workers", 1)
 

@@ -6,7 +6,7 @@ import pymysql
 import pytest
 
 from tests.support.live import requested
-from tests.support.site import page
+from tests.support.servers.site import page
 
 pytestmark = pytest.mark.portable
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.live import Gate, repeated, requested
-from tests.support.site import page
+from tests.support.servers.site import page
 
 pytestmark = pytest.mark.portable
 

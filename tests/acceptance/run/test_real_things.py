@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.live import repeated, requested
-from tests.support.site import Reply
+from tests.support.servers.site import Reply
 
 MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.live import requested
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
 
 pytestmark = pytest.mark.portable
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.manual import code_blocks, statements
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
 
 WORKERS = ("--num-workers", 1, "--allow-private=127.0.0.1/32")
 JSON = {"Content-Type": "application/json"}

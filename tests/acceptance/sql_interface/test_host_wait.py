@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.support.site import page
+from tests.support.servers.site import page
 
 
 def test_each_host_has_its_reason(crawler, database, make_site):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.faulty_shop import sound
 from tests.support.manual import code_blocks, result_tables, statements
+from tests.support.sites.faulty_shop import sound
 
 pytestmark = pytest.mark.portable
 

@@ -3,7 +3,7 @@
 import itertools
 
 from tests.support.manual import code_blocks
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
 
 MONDAY = "Mon, 05 Oct 2020 10:00:00 GMT"
 WORKERS = ("--num-workers", 1, "--allow-private=127.0.0.1/32")

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pymysql
 import pytest
 
-from crawler.store import bundle
-from crawler.store.migrate import migrate
-from tests.support import faulty_shop
+from crawler.store.schema import bundle
+from crawler.store.schema.migrate import migrate
 from tests.support.command import Crawler
 from tests.support.database import new_database
 from tests.support.manual import ROOT, accounts, code_blocks, statements
-from tests.support.site import Site
+from tests.support.servers.site import Site
+from tests.support.sites import faulty_shop
 
 pytestmark = pytest.mark.portable
 

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.support.cases import run_cases
+from tests.support.sites.cases import run_cases
 
 
 def pytest_generate_tests(metafunc):
@@ -13,7 +13,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="module")
 def verdicts(request, reused_schema, tmp_path_factory):
-    """Runs the selected cases of a module together. See tests/support/cases.py."""
+    """Runs the selected cases of a module together. See tests/support/sites/cases.py."""
     if sys.platform != "linux":
         pytest.skip("needs all of 127.0.0.0/8 to be loopback")
     module, engine = request.module, request.param

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.hostile import SIZES, check
-from tests.support.site import Raw, page
+from tests.support.servers.site import Raw, page
+from tests.support.sites.hostile import SIZES, check
 
 
 @pytest.mark.parametrize("count", [1000, pytest.param(10_000, marks=pytest.mark.soak)])

@@ -2,8 +2,8 @@
 
 import itertools
 
-from tests.support.cases import case
-from tests.support.hostile import SIZES, check
+from tests.support.sites.cases import case
+from tests.support.sites.hostile import SIZES, check
 
 FLAGS = ["--max-retries", 0, "--max-bytes", 3_000_000]
 

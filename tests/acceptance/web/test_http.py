@@ -10,8 +10,8 @@ import brotli
 import trustme
 import zstandard
 
-from tests.support.cases import case
-from tests.support.site import Raw, Reply, page
+from tests.support.servers.site import Raw, Reply, page
+from tests.support.sites.cases import case
 
 AGENT = "ExampleBot/2.0 (+https://bot.example/about)"
 FLAGS = ["--max-retries", 3, "--retry-interval", 0.05, "--user-agent", AGENT]

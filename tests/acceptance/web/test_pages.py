@@ -6,8 +6,8 @@ import itertools
 
 import pytest
 
-from tests.support.cases import case
-from tests.support.site import page
+from tests.support.servers.site import page
+from tests.support.sites.cases import case
 
 FLAGS = ["--max-retries", 0]
 

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.support.cases import case
-from tests.support.site import Raw, Reply, page
+from tests.support.servers.site import Raw, Reply, page
+from tests.support.sites.cases import case
 
 FLAGS = ["--max-retries", 2, "--retry-interval", 0.05]
 RULES = b"User-agent: *\nDisallow: /private\n"

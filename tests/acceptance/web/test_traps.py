@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
-from tests.support.cases import case
-from tests.support.site import Reply, page
+from tests.support.servers.site import Reply, page
+from tests.support.sites.cases import case
 
 ENGINES = ["curl"]
 FLAGS = []

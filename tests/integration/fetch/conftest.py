@@ -3,10 +3,10 @@ from contextlib import ExitStack, closing
 import pytest
 import trustme
 
-from crawler.fetch.dns import Resolver
-from crawler.fetch.engines import open_fetcher
+from crawler.fetch.engines.opening import open_fetcher
+from crawler.fetch.network.dns import Resolver
 from crawler.model.options import NetworkOptions
-from tests.support.dns_server import DnsServer
+from tests.support.servers.dns import DnsServer
 
 
 @pytest.fixture

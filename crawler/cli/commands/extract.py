@@ -1,0 +1,55 @@
+"""`crawler extract`."""
+
+import time
+from contextlib import closing
+
+import click
+
+from crawler.cli.database import Target, connected, database_options, storage_option
+from crawler.cli.output.terminal import counted, note
+
+_PROGRESS_SECONDS = 5.0
+_MOST_PROBLEMS = 10
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]…")
+@click.option("--url", "url_pattern", default="%", metavar="PATTERN", help="Only URLs that are LIKE this.")
+@storage_option
+@database_options
+def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, target: Target) -> None:
+    """Run the named extractors, or all, over every archived version of every page.
+
+    Fills extracted and extracted_history without a request to any site. It is safe to run again, and beside
+    a crawl.
+    """
+    from crawler.archive.storage import open_storage
+    from crawler.worker.archiving.backfill import Backfill
+
+    noted_at = time.monotonic()
+
+    def show_progress() -> None:
+        nonlocal noted_at
+        if time.monotonic() > noted_at + _PROGRESS_SECONDS:
+            note(f"{counted(job.report.pages, 'page')} so far…")
+            noted_at = time.monotonic()
+
+    with (
+        closing(open_storage(storage or target.default_storage)) as opened,
+        connected(target) as database,
+        database.engine.connect() as connection,
+    ):
+        job = Backfill(connection, opened, names)
+        job.run(url_pattern, show_progress)
+    report = job.report
+    click.echo(
+        f"Read {counted(report.versions, 'version')} of {counted(report.pages, 'page')}. "
+        f"Wrote {counted(report.written.values, 'value')} to extracted "
+        f"and {counted(report.written.changes, 'change')} to extracted_history."
+    )
+    for problem, count in report.problems.most_common(_MOST_PROBLEMS):
+        note(problem + f" ({count:,} times)" * (count > 1))
+    if report.problems:
+        raise click.exceptions.Exit(1)
+    if not report.pages:
+        note("No archived page matches an extractor. Pages are archived by crawls with --archive.")

@@ -1,0 +1,38 @@
+"""`crawler migrate`."""
+
+import click
+
+from crawler.cli.database import Target, connected, database_options
+from crawler.store.schema import migrate as schema
+
+
+@click.command()
+@click.option(
+    "--print", "print_only", is_flag=True, help="Print the SQL for the mysql client; change nothing."
+)
+@database_options
+def migrate(print_only: bool, target: Target) -> None:
+    """Create or upgrade the schema, or print the SQL.
+
+    With a database named, --print gives what that database lacks. With none, it gives the whole schema, for
+    MySQL and MariaDB alike.
+    """
+    if print_only and target.address is None:
+        click.echo(schema.migration_sql(), nl=False)
+        return
+    with connected(target, migrate=False) as database:
+        if print_only:
+            click.echo(schema.migration_sql(database.engine), nl=False)
+        else:
+            click.echo(_report(schema.migrate(database.engine)))
+
+
+def _report(plan: schema.Plan | None) -> str:
+    if plan is None:
+        return "The schema is current."
+    if plan.adopts:
+        return (
+            "Adopted the classic tables. The originals are kept as classic_url and classic_crawler_queue, "
+            "which you may drop."
+        )
+    return "Upgraded the schema." if plan.start else "Created the schema."

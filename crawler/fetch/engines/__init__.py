@@ -1,0 +1,1 @@
+"""The two HTTP clients, requests and curl, behind the protocol `Fetcher`."""

@@ -1,0 +1,1 @@
+"""Who the crawler is to a site: cookies and credentials."""

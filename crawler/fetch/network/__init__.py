@@ -1,0 +1,1 @@
+"""Where a request may go: DNS, the address guard and proxies."""

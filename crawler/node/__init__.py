@@ -1,0 +1,1 @@
+"""One machine's part of a crawl: a supervisor and its worker processes."""

@@ -1,0 +1,1 @@
+"""Running users' CSS, XPath, JSONPath and regex expressions, within a time limit."""

@@ -1,0 +1,1 @@
+"""A parser for each other format. `crawler.parse.documents` chooses among them."""

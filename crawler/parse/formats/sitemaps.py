@@ -1,0 +1,83 @@
+"""Sitemaps and sitemap indexes, in XML or as a list of URLs."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import islice
+
+from crawler.model.document import Document, SitemapEntry
+from crawler.model.errors import ErrorCode
+from crawler.parse.formats.xml import Node, NodeStream
+from crawler.parse.links import MAX_URL_BYTES
+from crawler.rules.urls import resolve, without_session
+
+SITEMAP_ROOTS = frozenset({"urlset", "sitemapindex"})
+MAX_ENTRIES = 100_000  # twice what the protocol allows
+
+_MAX_CANDIDATES = 3 * MAX_ENTRIES
+_LINE = re.compile(rb"\S[^\r\n]*")
+
+
+def parse_xml_sitemap(url: str, utf8: bytes) -> Document:
+    nodes = NodeStream(utf8)
+    entries, cut = _resolved(url, _xml_entries(nodes))
+    return Document(sitemap=entries, cut=cut or nodes.cut)
+
+
+def parse_text_sitemap(url: str, utf8: bytes) -> Document | None:
+    """None unless at least half of the first lines are URLs and nothing else."""
+    first = [line[0] for line in islice(_LINE.finditer(utf8, 0, 200_000), 20) if line[0][:1] != b"#"]
+    if not first or 2 * sum(_url_in(line) is not None for line in first) < len(first):
+        return None
+    entries, cut = _resolved(url, (SitemapEntry(_url_in(line[0]) or "") for line in _LINE.finditer(utf8)))
+    return Document(sitemap=entries, cut=cut)
+
+
+def _url_in(line: bytes) -> str | None:
+    line = line[:32_000].replace(b"\xc2\xa0", b" ").strip(b" \t,;")
+    if line[:1] + line[-1:] in (b'""', b"''"):
+        line = line[1:-1]
+    is_url = line[:8].lower().startswith((b"http://", b"https://")) and b"\t" not in line
+    return line.decode("utf-8", "replace") if is_url and line.count(b" ") < 4 else None
+
+
+def _xml_entries(nodes: Iterable[Node]) -> Iterator[SitemapEntry]:
+    """Extensions keep their own <loc> one level further down, where it is not looked for."""
+    location = lastmod = None
+    for node in nodes:
+        name = node.path[-1]
+        if len(node.path) == 3 and name == "loc":
+            location = location or node.text.strip()
+        elif len(node.path) == 3 and name == "lastmod":
+            lastmod = _time(node.text.strip())
+        elif len(node.path) == 2:
+            bare = node.text.strip()  # some generators leave <loc> out
+            location = location or (bare if bare.startswith(("http://", "https://")) else None)
+            if location and name in ("url", "sitemap"):
+                yield SitemapEntry(location, name == "sitemap" or node.path[0] == "sitemapindex", lastmod)
+            location = lastmod = None
+
+
+def _resolved(base: str, written: Iterable[SitemapEntry]) -> tuple[list[SitemapEntry], ErrorCode | None]:
+    entries: dict[str, SitemapEntry] = {}
+    size = 0
+    for count, (location, is_sitemap, lastmod) in enumerate(written):
+        url = location and resolve(base, location)
+        url = url and without_session(url)
+        if count >= _MAX_CANDIDATES or size > MAX_URL_BYTES or (len(entries) == MAX_ENTRIES and url):
+            return list(entries.values()), ErrorCode.TOO_MANY_LINKS
+        if url:
+            entries.setdefault(url, SitemapEntry(url, is_sitemap, lastmod))
+            size += len(url)
+    return list(entries.values()), None
+
+
+def _time(text: str) -> datetime | None:
+    """A W3C date-time, which may stop after the year or the month. MySQL's years begin at 1000."""
+    try:
+        moment = datetime.fromisoformat(text.upper() + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+        if moment.tzinfo:
+            moment = moment.astimezone(UTC).replace(tzinfo=None)
+    except (ValueError, OverflowError):
+        return None
+    return moment if 1000 <= moment.year < 9999 else None

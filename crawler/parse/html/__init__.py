@@ -1,0 +1,1 @@
+"""Reading an HTML page. `document` puts the parts together."""

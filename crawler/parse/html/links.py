@@ -1,0 +1,127 @@
+"""The links and assets of an HTML page."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice
+
+from lxml import etree
+
+from crawler.model.document import LinkKind
+from crawler.parse.formats.css import add_css_links
+from crawler.parse.headers import kind_of_link, refresh_target
+from crawler.parse.html.text import collapse, text_of
+from crawler.parse.html.tree import Element
+from crawler.parse.links import MAX_ANCHOR_CHARS, Links
+
+Elements = Mapping[str, list[Element]]  # by tag, each list in document order
+
+_URL_ATTRIBUTES = {
+    "frame": [("src", LinkKind.FRAME)],
+    "iframe": [("src", LinkKind.IFRAME)],
+    "script": [("src", LinkKind.SCRIPT)],
+    "video": [("src", LinkKind.MEDIA), ("poster", LinkKind.IMAGE)],
+    "audio": [("src", LinkKind.MEDIA)],
+    "source": [("src", LinkKind.MEDIA)],
+    "track": [("src", LinkKind.MEDIA)],
+    "embed": [("src", LinkKind.MEDIA)],
+    "object": [("data", LinkKind.MEDIA)],
+    "image": [("href", LinkKind.IMAGE), ("xlink:href", LinkKind.IMAGE)],
+    "body": [("background", LinkKind.IMAGE)],
+}
+LINKING_TAGS = ("a", "area", "link", "meta", "img", "input", "style", *_URL_ATTRIBUTES)
+
+_SRCSET_CANDIDATE = re.compile(r"[\s,]*+(?:(\S*[^\s,]),++(?!\S)|(\S++)(?:[^,(]++|\([^)]*+\)?)*+|$)", re.A)
+_STYLES_WITH_URLS = etree.XPath("/descendant::*/@style[contains(., '(')]", smart_strings=False)
+_MAX_REL_CHARS = 255
+
+
+def add_html_links(root: Element, elements: Elements, lower_html: bytes, links: Links) -> str | None:
+    """Return the canonical URL, if the page names one."""
+    _add_anchors(elements["a"], links)
+    for area in elements["area"]:
+        rel, follow = _rel(area.get("rel"))
+        links.add(area.get("href"), LinkKind.AREA, collapse(area.get("alt"), MAX_ANCHOR_CHARS), rel, follow)
+    canonical = _add_link_elements(elements["link"], links)
+    for meta in elements["meta"]:
+        if meta.get("http-equiv", "").strip().lower() == "refresh":  # noqa: SIM102
+            if links.add(refresh_target(meta.get("content", "")), LinkKind.REFRESH):
+                break
+    _add_assets(elements, links)
+    for style in elements["style"]:
+        add_css_links(style.text or "", links)
+    if b"url(" in lower_html:
+        for declarations in _STYLES_WITH_URLS(root):
+            add_css_links(declarations, links)
+    return canonical
+
+
+def _add_anchors(anchors: list[Element], links: Links) -> None:
+    settled = {""}  # references to which a later occurrence has nothing to add
+    for element in anchors:
+        href = element.get("href") or element.get("xlink:href") or ""
+        document = href.partition("#")[0]
+        if document in settled:
+            continue
+        anchor = text_of(element, MAX_ANCHOR_CHARS) or _label(element)
+        rel, follow = _rel(element.get("rel"))
+        links.add(href, LinkKind.A, anchor, rel, follow)
+        if links.cut:
+            return
+        if anchor and follow:
+            settled.add(document)
+
+
+def _label(anchor: Element) -> str | None:
+    """What stands in for the text of a link that has none."""
+    for inner in islice(anchor.iter(), 20):
+        if inner.tag == "img" and (alt := collapse(inner.get("alt"), MAX_ANCHOR_CHARS)):
+            return alt
+    return collapse(anchor.get("aria-label"), MAX_ANCHOR_CHARS)
+
+
+def _rel(value: str | None) -> tuple[str | None, bool]:
+    if not value:
+        return None, True
+    words = value[:_MAX_REL_CHARS].lower().replace(",", " ").split()
+    return " ".join(words) or None, "nofollow" not in words
+
+
+def _add_link_elements(elements: list[Element], links: Links) -> str | None:
+    canonical = None
+    for element in elements:
+        rel, follow = _rel(element.get("rel"))
+        rels = rel.split() if rel else []
+        kind = kind_of_link(rels, element.get("as", ""), LinkKind.LINK)
+        if kind is None:
+            continue
+        url = links.add(element.get("href"), kind, None, rel, follow)
+        if "canonical" in rels:
+            canonical = canonical or url
+        elif kind is LinkKind.IMAGE:
+            _add_srcset(element.get("imagesrcset"), None, links)
+    return canonical
+
+
+def _add_assets(elements: Elements, links: Links) -> None:
+    for image in elements["img"]:
+        alt = collapse(image.get("alt"), MAX_ANCHOR_CHARS)
+        links.add(image.get("src"), LinkKind.IMAGE, alt)
+        links.add(image.get("data-src"), LinkKind.IMAGE, alt)  # where lazy loaders keep the real one
+        _add_srcset(image.get("srcset"), alt, links)
+    for source in elements["source"]:
+        _add_srcset(source.get("srcset"), None, links)
+    for button in elements["input"]:
+        if button.get("type", "").lower() == "image":
+            links.add(button.get("src"), LinkKind.IMAGE)
+    for tag, attributes in _URL_ATTRIBUTES.items():
+        for element in elements[tag]:
+            for name, kind in attributes:
+                links.add(element.get(name), kind)
+
+
+def _add_srcset(srcset: str | None, alt: str | None, links: Links) -> None:
+    """A comma separates candidates only after a descriptor or before a blank; URLs may hold commas."""
+    for candidate in _SRCSET_CANDIDATE.finditer(srcset) if srcset else ():
+        if links.cut:
+            return
+        links.add(candidate[1] or candidate[2], LinkKind.IMAGE, alt)

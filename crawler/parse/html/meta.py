@@ -1,0 +1,91 @@
+"""What a page says about itself in <meta> and JSON-LD."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import orjson
+
+from crawler.parse.html.text import collapse
+from crawler.parse.html.tree import Element
+
+MAX_META_KEYS = 100
+MAX_JSON_LD_CHARS = 256 * 1024
+MAX_JSON_LD_DEPTH = 28  # MariaDB refuses JSON that is more than 31 levels deep
+_MAX_KEY_CHARS = 16_000  # MySQL refuses a key of 64 KiB
+
+# A list of what to keep, because the rest holds CSRF tokens, request ids and nonces.
+_PREFIXES = ("og:", "twitter:", "article:", "product:", "book:", "profile:", "music:", "video:", "fb:")
+_PREFIXES_OF_PAPERS = ("dc.", "dcterms.", "citation_")
+_NAMES = frozenset({"author", "keywords", "generator", "application-name", "theme-color", "viewport"})
+_WRAPPER = re.compile(r"\A[\s/*]*+(?:<!--|<!\[CDATA\[)[\s/*]*+")
+_CONTROLS_TO_SPACES = dict.fromkeys(range(0x20), " ")
+
+
+class Metadata(NamedTuple):
+    description: str | None
+    language: str | None
+    robots: list[str]
+    meta: dict[str, Any]
+
+
+def read_metadata(metas: list[Element], scripts: list[Element], agent: str = "") -> Metadata:
+    description = language = None
+    robots: list[str] = []
+    meta: dict[str, Any] = {}
+    for element in metas:
+        name = element.get("name", "").strip().lower()
+        key = element.get("property", "").strip().lower()
+        content = collapse(element.get("content"))
+        if not content:
+            continue
+        if name == "description":
+            description = description or content
+        elif name in ("robots", agent or "robots") and len(robots) < 20:
+            robots.append(content)
+        elif not name and element.get("http-equiv", "").lower() == "content-language":
+            language = language or content
+        for candidate in (key, name):
+            is_kept = candidate in _NAMES or candidate.startswith(_PREFIXES + _PREFIXES_OF_PAPERS)
+            if is_kept and len(meta) < MAX_META_KEYS:
+                meta.setdefault(candidate[:100], content)
+    if blocks := [block for block in json_ld(scripts, MAX_JSON_LD_CHARS) if _is_storable(block)]:
+        meta["json_ld"] = blocks
+    return Metadata(description, language, robots, meta)
+
+
+def json_ld(scripts: Iterable[Element], room: int) -> list[Any]:
+    """The JSON-LD objects of a page. A block that is not JSON, or does not fit in `room`, is left out."""
+    blocks: list[Any] = []
+    for script in scripts:
+        if script.get("type", "").partition(";")[0].strip().lower() != "application/ld+json":
+            continue
+        text = script.text or ""
+        if len(text) > room:
+            continue
+        room -= len(text)
+        # Templates leave line breaks in strings, and wrap the whole in a comment or CDATA.
+        text, wrapped = _WRAPPER.subn("", text.translate(_CONTROLS_TO_SPACES))
+        text = text.rstrip(" /*;")
+        if wrapped:
+            text = text.removesuffix("-->").removesuffix("]]>").rstrip(" /*;")
+        try:
+            value = orjson.loads(text)
+        except orjson.JSONDecodeError:
+            continue
+        blocks += value if isinstance(value, list) else [value]
+    return blocks
+
+
+def _is_storable(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_JSON_LD_DEPTH):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if any(len(key) > _MAX_KEY_CHARS for item in containers if isinstance(item, dict) for key in item):
+            return False
+        level = [
+            inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
+        ]
+        if not level:
+            return True
+    return False

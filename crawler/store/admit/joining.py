@@ -1,0 +1,158 @@
+"""A crawl reaches a URL that has a row already: it joins the row, and goes on through its stored links."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from crawler.model.errors import ErrorCode
+from crawler.model.work import Reach, Role, State
+from crawler.rules.following import improves
+from crawler.rules.urls import canonical_typed
+from crawler.store.frontier.queue import lock_urls, read_reaches, readmit, requeue
+from crawler.store.inbox import LATER, Note, leave_notes
+from crawler.store.links.aliases import Lead, lead_on
+from crawler.store.links.discovery import widens
+from crawler.store.links.following import stored_departures
+from crawler.store.record.results import go_on
+from crawler.store.transaction import Transaction
+
+# Reasons to skip a URL that may not hold for one that a user inserts, or no longer.
+_WORTH_ANOTHER_LOOK = (ErrorCode.TRAP, ErrorCode.EXCLUDED, ErrorCode.PRIVATE_ADDRESS, ErrorCode.ROBOTS)
+
+
+def submitted_known_urls(tx: Transaction, notes: Sequence[Note]) -> list[Note]:
+    """Most submitted URLs are new, and admission sees to those. Returns the rest, each with its id."""
+    by_hash = [note for note in notes if note.url_hash]
+    select = """SELECT url_hash, id, crawl, depth, state,
+                       EXISTS (SELECT 1 FROM crawl_url WHERE url_id = url.id AND seed_id <> url.id)
+                       AND state = 'queued' AS is_target
+                FROM url WHERE url_hash IN {hashes}"""
+    rows = (
+        {row[0]: row for row in tx.rows(select, hashes={note.url_hash for note in by_hash})}
+        if by_hash
+        else {}
+    )
+    return [note for note in notes if note.url_id] + [
+        note._replace(url_id=row.id, url_hash=None)
+        for note in by_hash
+        if (row := rows.get(note.url_hash))
+        and (row.crawl != note.crawl or row.depth or row.state == State.SKIPPED or row.is_target)
+    ]
+
+
+def join_crawls(tx: Transaction, notes: Sequence[Note]) -> None:
+    if not notes:
+        return
+    locked, busy = lock_urls(tx, {note.url_id for note in notes if note.url_id})
+    leave_notes(tx, {note for note in notes if note.url_id in busy}, after=LATER)
+    rows = _read_rows(tx, locked)
+    known = {id: {r.crawl: r for r in reaches} for id, reaches in read_reaches(tx, locked).items()}
+    noted: dict[int, dict[str, Reach]] = defaultdict(dict)
+    again, downloads = set(), set()
+    for note in notes:
+        if not (row := rows.get(note.url_id or 0)):
+            continue
+        reach = note.reach
+        old = noted[row.id].get(reach.crawl) or known.get(row.id, {}).get(reach.crawl)
+        # Once inserted itself, a row no longer depends on the spelling that it was made for.
+        takes_over = note.kind == "submitted" and old and not old.depth and row.stage
+        noted[row.id][reach.crawl] = _merged(tx, reach, old) if old and not takes_over else reach
+        tx.new_crawls.add(reach.crawl)
+        if note.download and not row.download:
+            downloads.add(row.id)
+        is_newly_wanted = not old or (old.role is not reach.role and improves(reach, old))
+        if row.stage is None and (row.id in downloads or _needs_fetch(tx, row, note, is_newly_wanted)):
+            again.add(row.id)
+
+    changed = [
+        (id, r)
+        for id, reaches in noted.items()
+        for r in reaches.values()
+        if r != known.get(id, {}).get(r.crawl)
+    ]
+    tx.upsert("crawl_url", ("url_id", *Reach._fields), [(id, *reach) for id, reach in changed], keys=2)
+    tx.update("url", {"depth": "INT"}, [(id, r.depth) for id, r in changed if r.crawl == rows[id].crawl])
+    tx.update("url", {"download": "INT"}, [(id, 1) for id in downloads])
+    readmit(tx, {id for id, r in changed if rows[id].stage == "paused" or (rows[id].stage and r.depth == 0)})
+    # A fetch that is under way knows nothing of what the newcomer wants kept.
+    again |= {
+        id for id, r in changed if rows[id].stage == "ready" and _joins_with_needs(tx, r, known.get(id, {}))
+    }
+    requeue(tx, dict.fromkeys(again, 0), is_refetch=False)
+    schedule_recrawls(tx, [(id, reach.crawl) for id, reach in changed], only_sooner=True)
+    ways = {id: list(reaches.values()) for id, reaches in noted.items() if id not in again}
+    _go_on(tx, {id: reaches for id, reaches in ways.items() if rows[id].stage in (None, "chain")}, rows)
+
+
+def _read_rows(tx: Transaction, ids: Collection[int]) -> dict[int, Any]:
+    return {
+        row.id: row
+        for row in tx.rows(
+            """SELECT u.id, u.url, u.crawl, u.state, u.error_code, u.content_type, u.redirect_to, u.download,
+                      u.http_status, u.fetched_at, q.stage, h.kind AS hop, d.id AS document, f.url_id AS file
+               FROM url u LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id
+               LEFT JOIN document d ON d.id = u.id LEFT JOIN file f ON f.url_id = u.id WHERE u.id IN {ids}""",
+            ids=ids,
+        )
+    }
+
+
+def _merged(tx: Transaction, new: Reach, old: Reach) -> Reach:
+    best = new if improves(new, old) else old
+    if widens(tx, new, old) or widens(tx, old, new):
+        return best._replace(seed_id=(new if widens(tx, new, old) else old).seed_id)
+    return best
+
+
+def _joins_with_needs(tx: Transaction, reach: Reach, known: Collection[str]) -> bool:
+    return bool(known) and reach.crawl not in known and _keeps_more(tx, reach)
+
+
+def _keeps_more(tx: Transaction, reach: Reach) -> bool:
+    crawl = tx.policy.of(reach.crawl).crawl
+    return bool(
+        crawl.archive
+        or (reach.role is Role.PAGE and (crawl.render or crawl.store_text or crawl.submit_forms))
+    )
+
+
+def _needs_fetch(tx: Transaction, row: Any, note: Note, is_newly_wanted: bool) -> bool:
+    """Whether what is stored for an ended row falls short of what the crawl wants."""
+    if row.state == State.SKIPPED:
+        return row.error_code in _WORTH_ANOTHER_LOOK and (note.kind == "submitted" or is_newly_wanted)
+    if not row.document:  # adopted from the classic tables, which kept no links
+        return is_newly_wanted and row.state == State.DONE and not row.fetched_at and note.kind == "reached"
+    downloads = tx.policy.of(note.reach.crawl).downloads
+    is_missing_file = bool(downloads) and not row.file and downloads.matches(row.url, row.content_type)
+    if is_missing_file and row.http_status == 200 and not row.error_code:
+        return True
+    return is_newly_wanted and _keeps_more(tx, note.reach)
+
+
+def _go_on(tx: Transaction, ways: dict[int, list[Reach]], rows: dict[int, Any]) -> None:
+    leads, pages = [], {}
+    for id, reaches in ways.items():
+        row = rows[id]
+        if row.hop == "spelling" or (row.stage == "chain" and canonical_typed(row.url) != row.url):
+            leads.append(Lead(id, canonical_typed(row.url), "spelling", reaches, 0, row.download))
+        elif row.redirect_to:
+            leads.append(Lead(id, row.redirect_to, "redirect", reaches, 0, row.download))
+        elif row.document:
+            pages[id] = row.url, reaches
+    go_on(tx, stored_departures(tx, pages))
+    lead_on(tx, leads)
+
+
+def schedule_recrawls(tx: Transaction, members: Sequence[tuple[int, str]], only_sooner: bool) -> None:
+    """Applies each crawl's `recrawl_after` to locked rows of it that have been fetched."""
+    for crawl in {crawl for _, crawl in members}:
+        seconds = tx.policy.of(crawl).crawl.recrawl_after
+        if seconds or not only_sooner:
+            due_at = "fetched_at + INTERVAL {microseconds} MICROSECOND"
+            tx.run(
+                f"UPDATE url u LEFT JOIN hop h ON h.src_id = u.id SET next_fetch_at = {due_at} "
+                "WHERE u.id IN {ids} AND u.state <> 'queued' AND NOT h.kind <=> 'spelling'"
+                + (f" AND (next_fetch_at IS NULL OR next_fetch_at > {due_at})" if only_sooner else ""),
+                microseconds=seconds and round(seconds * 1e6),
+                ids=[id for id, name in members if name == crawl],
+            )

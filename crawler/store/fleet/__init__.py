@@ -1,0 +1,1 @@
+"""The nodes and workers that are alive, and the upkeep that they share."""

@@ -1,0 +1,26 @@
+"""Rows of `node`: one for each running command."""
+
+from collections.abc import Mapping
+
+from crawler.store.mysql.sql import Sql, literal
+from crawler.store.transaction import Transaction
+
+
+def report_node(sql: Sql, node_id: int, values: Mapping[str, object]) -> None:
+    """Adds the row again if a long silence has cost the node its row."""
+    changes = ", ".join(f"{column} = {literal(value)}" for column, value in values.items())
+    changes += ", heartbeat_at = UTC_TIMESTAMP(3)"
+    sql.run(f"INSERT INTO node SET id = {node_id}, {changes} ON DUPLICATE KEY UPDATE {changes}")
+
+
+def remove_node(sql: Sql, node_id: int) -> None:
+    sql.run("DELETE FROM node WHERE id = {id}", id=node_id)
+
+
+def forget_silent_nodes(tx: Transaction) -> None:
+    since = tx.after(-tx.settings.lease_seconds)
+    if ids := tx.column(
+        "SELECT id FROM node WHERE heartbeat_at < {since} AND id NOT IN (SELECT node_id FROM worker)",
+        since=since,
+    ):
+        tx.run("DELETE FROM node WHERE id IN {ids}", ids=ids)

@@ -1,0 +1,113 @@
+"""Rows of `worker`. A worker's turns are its own for exactly as long as its row exists."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from crawler.store.frontier import shared_limits
+from crawler.store.frontier.hosts import lock_hosts, save_hosts, wake
+from crawler.store.mysql.sql import Sql, batched
+from crawler.store.transaction import LeaseLost, Transaction
+
+
+class Identity(NamedTuple):
+    node_id: int
+    machine: str
+    pid: int
+    fetches: bool
+
+
+class Fleet(NamedTuple):
+    """The live workers that fetch."""
+
+    node_ids: tuple[int, ...]
+    size: int
+
+
+def register(tx: Transaction, identity: Identity) -> int:
+    tx.insert(
+        "INSERT INTO worker (node_id, machine, pid, fetches, lease_until)",
+        [(*identity, tx.after(tx.settings.lease_seconds))],
+    )
+    return int(tx.column("SELECT LAST_INSERT_ID()")[0])
+
+
+def renew(tx: Transaction, worker_id: int) -> None:
+    """The fence: the row stays locked until the commit, so nobody can take the turns over in between."""
+    until = tx.after(tx.settings.lease_seconds)
+    if not tx.run("UPDATE worker SET lease_until = {until} WHERE id = {id}", until=until, id=worker_id):
+        raise LeaseLost("The worker was silent for too long, and its work has been handed on.")
+
+
+def renew_now(sql: Sql, worker_id: int, seconds: float) -> bool:
+    """Outside a transaction. Returns whether the worker still has its row."""
+    return bool(
+        sql.run(
+            "UPDATE worker SET lease_until = UTC_TIMESTAMP(3) + INTERVAL {n} MICROSECOND WHERE id = {id}",
+            n=math.ceil(seconds * 1000) * 1000,
+            id=worker_id,
+        )
+    )
+
+
+def describe(sql: Sql, worker_id: int, has_browser: bool, problem: str | None) -> None:
+    sql.run(
+        "UPDATE worker SET has_browser = {browser}, problem = {problem} WHERE id = {id}",
+        browser=has_browser,
+        problem=problem,
+        id=worker_id,
+    )
+
+
+def read_fleet(tx: Transaction) -> Fleet:
+    nodes = tx.column("SELECT node_id FROM worker WHERE fetches AND lease_until > {now}", now=tx.now)
+    return Fleet(tuple(sorted({*nodes})), len(nodes))
+
+
+def reap(tx: Transaction, machine: str, is_running: Callable[[int], bool], expired_too: bool) -> list[int]:
+    """Hands on the turns of dead workers. On its own machine a worker need not wait for the lease to end."""
+    dead = [
+        id
+        for id, where, pid, lease_until in tx.rows("SELECT id, machine, pid, lease_until FROM worker")
+        if (expired_too and lease_until < tx.now) or (where == machine and not is_running(pid))
+    ]
+    if dead:  # one of them may have renewed its lease since
+        dead = [
+            id
+            for id, where, pid, lease_until in tx.rows(
+                "SELECT id, machine, pid, lease_until FROM worker WHERE id IN {ids} FOR UPDATE SKIP LOCKED",
+                ids=dead,
+            )
+            if lease_until < tx.now or (where == machine and not is_running(pid))
+        ]
+    if dead:
+        retire(tx, dead, has_crashed=True)
+    return dead
+
+
+def retire(tx: Transaction, worker_ids: Collection[int], has_crashed: bool, holds_turns: bool = True) -> None:
+    tx.run("DELETE FROM worker WHERE id IN {ids}", ids=worker_ids)
+    if not holds_turns:
+        return
+    pattern = '"worker_id":({}),'.format("|".join(map(str, worker_ids)))
+    hosts = lock_hosts(
+        tx, tx.column("SELECT id FROM frontier WHERE leases REGEXP {pattern}", pattern=pattern)
+    )
+    freed: Counter[str] = Counter()
+    url_ids = []
+    for host in hosts.values():
+        for lease in [lease for lease in host.leases if lease.worker_id in worker_ids]:
+            host.leases.remove(lease)
+            freed.update(dict.fromkeys(lease.limits, lease.slots))
+            url_ids += lease.url_ids
+        host.last_start_at = tx.now  # it may have sent a request just now
+        wake(tx, host, 1)
+    save_hosts(tx, hosts.values())
+    shared_limits.adjust(tx, freed, Counter())
+    for part in batched(url_ids if has_crashed else ()):
+        ids = tx.column("SELECT id FROM crawler_queue WHERE id IN {ids} FOR UPDATE SKIP LOCKED", ids=part)
+        tx.run(
+            "UPDATE crawler_queue q FORCE INDEX (PRIMARY) SET crashes = crashes + 1 WHERE id IN {ids}",
+            ids=ids,
+        )

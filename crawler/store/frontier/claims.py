@@ -1,0 +1,174 @@
+"""Leasing turns: host first, then URL."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from crawler.model.turn import Host, Lease, RobotsRecord, Turn
+from crawler.model.work import Claim
+from crawler.rules.hosts.addresses import is_address
+from crawler.rules.hosts.politeness import MAX_CRAWL_DELAY, make_wait, place_in_line, ready_at, rows_per_turn
+from crawler.rules.hosts.robots_cache import answers_for
+from crawler.rules.retry import CRASHES_OF_SUSPECT
+from crawler.rules.urls import hostname_of, origin_of
+from crawler.store.frontier.cookies import load_cookies
+from crawler.store.frontier.due_hosts import LOOK_AHEAD
+from crawler.store.frontier.hosts import note_addresses, save_hosts
+from crawler.store.frontier.queue import Head, read_claims, read_heads
+from crawler.store.frontier.robots import begin_errand, read_records
+from crawler.store.frontier.shared_limits import SharedLimits
+from crawler.store.transaction import Transaction
+
+_SIFTED_ROWS = 250
+_PAUSE_POLL = 1.0
+
+
+@dataclass(slots=True)
+class Appetite:
+    """What a worker can take on. A claim uses it up."""
+
+    worker_id: int
+    turn_numbers: Iterator[int]
+    slots: int
+    backlog: int  # see `backlog_of`
+    fleet_size: int
+    takes_suspect: bool
+    sifting: Collection[int]  # hosts whose last rows needed no request, so that many can go at once
+
+
+def backlog_of(rows: int, slots: int) -> int:
+    """Rows beyond a few per slot. Only quick hosts have them, so they measure work for the processor."""
+    return max(0, rows - 8 * slots)
+
+
+def claim_turns(tx: Transaction, hosts: Sequence[Host], appetite: Appetite) -> list[Turn]:
+    """`hosts` are locked. Each gets a turn, a new due time, or is left to another worker."""
+    if not hosts or tx.settings.paused:
+        return []
+    robots: dict[int, dict[str, RobotsRecord]] = defaultdict(dict)
+    errands: dict[int, RobotsRecord] = {}
+    for record in read_records(tx, [host.id for host in hosts]):
+        robots[record.host_id][record.origin] = record
+        if record.next_host_id:
+            errands[record.next_host_id] = record
+    looked_at, offers = _offers(tx, hosts, robots, appetite)
+    down = {id for id, known in robots.items() if known and all(each.error_code for each in known.values())}
+    heads = read_heads(tx, [(host, rows + 1) for host, _, rows in offers], down)
+    claims = read_claims(tx, [id for host, _, rows in offers for id, _ in heads[host.id].ready[:rows]])
+    limits = SharedLimits(tx, [host for host, _, _ in offers])
+    turns = []
+    for host, slots, rows in sorted(offers, key=lambda offer: place_in_line(offer[0])):
+        head = heads[host.id]
+        host.retry_at = head.retry_at
+        front = [claims[id] for id, _ in head.ready[:rows] if id in claims]
+        turn = _plan(tx, host, front, robots[host.id], errands.get(host.id), appetite)
+        if turn and _lease(tx, turn, slots, head, limits):
+            turns.append(turn)
+    limits.save()
+    save_hosts(tx, looked_at)
+    if turns:
+        load_cookies(tx, turns)
+    return turns
+
+
+def _offers(
+    tx: Transaction, hosts: Sequence[Host], robots: dict[int, dict[str, RobotsRecord]], appetite: Appetite
+) -> tuple[list[Host], list[tuple[Host, int, int]]]:
+    """The hosts that were looked at, and those that may be asked now, each with its slots and rows."""
+    rows = tx.rows(
+        "SELECT name, delay, concurrency, paused FROM host WHERE name IN {n}", n=[h.host for h in hosts]
+    )
+    overrides = {name: values for name, *values in rows}
+    tx.schedule.new_hosts.update(host.host for host in hosts if host.host not in overrides)
+    looked_at, offers = [], []
+    for host in hosts:
+        if appetite.slots <= 0:
+            break
+        delay, concurrency, paused = overrides.get(host.host, (None, None, None))
+        crawl_delay = max((record.crawl_delay or 0 for record in robots[host.id].values()), default=0)
+        host.delay = max(tx.settings.delay if delay is None else delay, min(crawl_delay, MAX_CRAWL_DELAY))
+        if host.addresses is None and is_address(name := hostname_of(host.host)):
+            note_addresses(tx, host, [name], math.inf)  # saves the turn for the look-up
+        host.concurrency = concurrency or tx.settings.host_concurrency
+        if paused:
+            host.due_at = tx.after(_PAUSE_POLL)
+        elif host.free_slots <= 0:
+            host.due_at = None
+        elif ready_at(host, tx.now) > tx.after(LOOK_AHEAD + 0.05):
+            host.due_at = ready_at(host, tx.now)
+        else:
+            share = host.concurrency if host.delay else math.ceil(host.concurrency / appetite.fleet_size)
+            slots = min(share, host.free_slots, appetite.slots)
+            count = _SIFTED_ROWS if host.id in appetite.sifting else rows_per_turn(host, slots)
+            if backlog := backlog_of(count, slots):
+                if appetite.backlog <= 0:
+                    continue
+                appetite.backlog -= backlog
+            appetite.slots -= min(slots, count)
+            offers.append((host, slots, count))
+        looked_at.append(host)
+    return looked_at, offers
+
+
+def _plan(
+    tx: Transaction,
+    host: Host,
+    front: list[Claim],
+    robots: dict[str, RobotsRecord],
+    errand: RobotsRecord | None,
+    appetite: Appetite,
+) -> Turn | None:
+    """What the host's next turn should do. Without one, the host is given its next due time."""
+    if not front and not errand:
+        host.urgency = host.needs = None
+        is_waiting = host.retry_at is not None and not (host.leases and host.retry_at <= tx.now)
+        host.due_at = host.retry_at and max(host.retry_at, tx.after(0.01)) if is_waiting else None
+        return None
+    turn = Turn(host, Lease(appetite.worker_id, next(appetite.turn_numbers), 0, True, [], []), 0.0)
+    if host.addresses is None:
+        return turn
+    if errand:
+        return replace(turn, errand=errand)
+    claims, robots_due_at = [], None
+    for claim in front:
+        origin = origin_of(claim.url)
+        record = robots.get(origin)
+        if tx.policy.treatment(claim.reaches).paused:  # to be set aside, which needs no robots.txt
+            claims.append(claim)
+        elif record and answers_for(record, claim, tx.now):
+            if claim.crashes < CRASHES_OF_SUSPECT or appetite.takes_suspect:
+                appetite.takes_suspect &= claim.crashes < CRASHES_OF_SUSPECT
+                claims.append(claim)
+        elif record and record.next_url:  # another host's turn will fetch it, and wake this one
+            robots_due_at = tx.after(tx.settings.timeout)
+        elif record and record.expires_at and record.expires_at > tx.now:
+            robots_due_at = record.expires_at
+        else:
+            return replace(turn, errand=begin_errand(host, origin, record))
+    if claims:
+        return replace(turn, claims=claims, robots=list(robots.values()))
+    if robots_due_at:
+        make_wait(host, robots_due_at, "robots")
+    host.due_at = robots_due_at or tx.after(LOOK_AHEAD + 0.05)
+    return None
+
+
+def _lease(tx: Transaction, turn: Turn, slots: int, head: Head, limits: SharedLimits) -> bool:
+    host, lease = turn.host, turn.lease
+    requests = len(turn.claims) or int(turn.errand is not None)
+    lease.slots, lease.limits = limits.grant(host, min(slots, requests or 1), requests, tx.after(LOOK_AHEAD))
+    if not lease.slots:
+        return False
+    lease.url_ids = [claim.id for claim in turn.claims]
+    lease.exclusive = bool(host.delay) or not turn.claims
+    host.leases.append(lease)
+    taken = set(lease.url_ids)
+    host.urgency = next((urgency for id, urgency in head.ready if id not in taken), None)
+    if host.free_slots <= 0:
+        host.due_at = None
+    else:
+        host.due_at = host.retry_at and max(host.retry_at, tx.now) if host.urgency is None else tx.now
+    turn.start_at = tx.local_time(ready_at(host, tx.now)) if requests else 0.0
+    turn.address_ttl = (host.resolved_until - tx.now).total_seconds() if host.resolved_until else 0.0
+    return True

@@ -1,0 +1,126 @@
+"""The shared cache of robots.txt. Each request, redirects included, is a turn on the host it goes to."""
+
+from collections.abc import Collection
+from dataclasses import fields
+from datetime import timedelta
+from operator import attrgetter
+
+from crawler.model.errors import ErrorCode
+from crawler.model.http import Failure
+from crawler.model.turn import Host, RobotsAnswer, RobotsRecord, TurnReport
+from crawler.rules.hosts.politeness import FAILURES_TO_BE_DOWN
+from crawler.rules.hosts.robots_cache import LIFETIME, pause_after_failure
+from crawler.rules.keys import host_id
+from crawler.rules.retry import NETWORK_ERRORS
+from crawler.rules.urls import host_of, origin_of
+from crawler.store.mysql.sql import Sql, fit
+from crawler.store.transaction import Transaction
+
+_NAMES = [field.name for field in fields(RobotsRecord)]
+_COLUMNS = ", ".join(_NAMES)
+_values = attrgetter(*_NAMES)
+_THIS_ROW = "WHERE host_id = {host_id} AND origin = {origin}"
+_ERRAND_URGENCY = 1  # another host's URLs are waiting for it
+
+
+def read_records(sql: Sql, host_ids: Collection[int]) -> list[RobotsRecord]:
+    """The records of these hosts, and those of others that a redirect has sent to them."""
+    records = [
+        RobotsRecord(*row)
+        for row in sql.rows(
+            f"SELECT {_COLUMNS} FROM robots WHERE host_id IN {{ids}} UNION ALL "
+            f"SELECT {_COLUMNS} FROM robots WHERE next_host_id IN {{ids}} AND next_host_id <> host_id",
+            ids=host_ids,
+        )
+    ]
+    for record in records:
+        record.error_code = ErrorCode(record.error_code) if record.error_code else None
+    return records
+
+
+def read_bodies(sql: Sql, records: Collection[RobotsRecord]) -> dict[str, bytes]:
+    rows = sql.rows(
+        "SELECT origin, body FROM robots WHERE host_id IN {ids}", ids={r.host_id for r in records}
+    )
+    return {origin: body or b"" for origin, body in rows}
+
+
+def read_sitemaps(sql: Sql, origins: Collection[str]) -> dict[str, list[str]]:
+    ids = {host_id(host_of(origin + "/")) for origin in origins}
+    rows = sql.rows("SELECT origin, sitemaps FROM robots WHERE host_id IN {ids} AND sitemaps <> ''", ids=ids)
+    return {origin: sitemaps.split("\n") for origin, sitemaps in rows}
+
+
+def begin_errand(host: Host, origin: str, known: RobotsRecord | None) -> RobotsRecord:
+    """Nothing is written: the turn's lease keeps others from asking too."""
+    return RobotsRecord(
+        host.id, origin, failures=known.failures if known else 0, next_url=f"{origin}/robots.txt"
+    )
+
+
+def note_turns(tx: Transaction, reports: Collection[TurnReport]) -> None:
+    files = []
+    for report in reports:
+        errand, answer = report.turn.errand, report.robots
+        if not (errand and answer and answer.body is not None):
+            _note_setback(tx, report)
+            continue
+        sitemaps = "\n".join(answer.sitemaps)
+        known = RobotsRecord(errand.host_id, errand.origin, tx.now, tx.now + LIFETIME, answer.crawl_delay)
+        files.append((*_values(known), answer.status, answer.body, sitemaps))
+        _wake_asker(tx, errand)
+    tx.upsert("robots", (*_NAMES, "http_status", "body", "sitemaps"), files, keys=2)
+
+
+def _wake_asker(tx: Transaction, errand: RobotsRecord) -> None:
+    if errand.hops:
+        tx.schedule.feed(host_of(errand.origin + "/"), _ERRAND_URGENCY, budgeted=True)
+
+
+def _note_setback(tx: Transaction, report: TurnReport) -> None:
+    if report.robots and report.turn.errand:
+        _note_answer(tx, report.turn.errand, report.robots, report.retry_after or 0)
+    elif report.last_failure and (report.failures or 0) >= FAILURES_TO_BE_DOWN:
+        # A host that has stopped answering counts like one whose robots.txt is out of reach.
+        url, failure = report.last_failure
+        if failure.code in NETWORK_ERRORS:
+            message = f"The host has failed {report.failures} times in a row, so this URL was not tried. "
+            record = RobotsRecord(report.turn.host.id, origin_of(url))
+            _note_failure(tx, record, Failure(failure.code, message + failure.message), None, 0)
+
+
+def _note_answer(tx: Transaction, errand: RobotsRecord, answer: RobotsAnswer, retry_after: float) -> None:
+    key = {"host_id": errand.host_id, "origin": errand.origin}
+    tx.run("INSERT IGNORE INTO robots (host_id, origin) VALUES ({host_id}, {origin})", **key)
+    if answer.redirect_to:
+        tx.run(
+            f"UPDATE robots SET next_url = {{url}}, next_host_id = {{next_id}}, hops = {{hops}} {_THIS_ROW}",
+            url=answer.redirect_to,
+            next_id=host_id(host_of(answer.redirect_to)),
+            hops=errand.hops + 1,
+            **key,
+        )
+        tx.schedule.feed(host_of(answer.redirect_to), _ERRAND_URGENCY, budgeted=True)
+    elif answer.failure:
+        _note_failure(tx, errand, answer.failure, answer.status, retry_after)
+        _wake_asker(tx, errand)
+
+
+def _note_failure(
+    tx: Transaction, record: RobotsRecord, failure: Failure, status: int | None, retry_after: float
+) -> None:
+    pause = max(
+        pause_after_failure(failure.code, record.failures + 1, tx.settings), timedelta(seconds=retry_after)
+    )
+    tx.run(
+        "UPDATE robots SET http_status = {status}, fetched_at = {now}, expires_at = {expires}, "
+        "error_code = {code}, error = {error}, failures = failures + 1, next_url = NULL, "
+        f"next_host_id = NULL, hops = 0 {_THIS_ROW}",
+        status=status,
+        now=tx.now,
+        expires=tx.now + pause,
+        code=failure.code,
+        error=fit(failure.message, 1000),
+        host_id=record.host_id,
+        origin=record.origin,
+    )

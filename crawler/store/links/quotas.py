@@ -1,0 +1,136 @@
+"""Counts that end a crawl: `max_pages`, the allowance of a suspected trap, and `max_form_urls`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from crawler.model.work import Reach, Role
+from crawler.rules.traps import Suspicion, archive_day, suspect
+from crawler.rules.urls import host_of, path_of
+from crawler.store.links.trap_evidence import archives_with_content, known_urls, weigh
+from crawler.store.mysql.sql import batched, fit
+from crawler.store.transaction import Transaction
+
+Key = tuple[str, str, str]  # host, kind, name
+
+
+@dataclass(slots=True)
+class Candidate:
+    """A URL that a crawl wants, and that may be new."""
+
+    url: str
+    hash: bytes
+    reach: Reach
+    source_id: int
+    cache_key: bytes = b""
+    priority: int = 0
+    hops: int = 0
+    download: bool = False
+    is_form: bool = False
+    may_be_trap: bool = True
+    suspicion: Suspicion | None = None
+    trap: str | None = None  # the verdict, as a sentence
+
+
+def examine(tx: Transaction, candidate: Candidate) -> bool:
+    """Notes any suspicion. Returns whether the candidate counts towards a quota."""
+    candidate.may_be_trap &= bool(tx.policy.of(candidate.reach.crawl).crawl.detect_traps)
+    if candidate.may_be_trap:
+        candidate.suspicion = suspect(candidate.url, tx.now.date()) or archive_day(candidate.url)
+    return bool(_limits(tx, candidate))
+
+
+def admit(tx: Transaction, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Of new URLs, the ones that get a row. Those in a trap get one too, with their verdict."""
+    weigh(tx, [candidate for candidate in candidates if candidate.may_be_trap])
+    limits = [_limits(tx, candidate) for candidate in candidates]
+    keys = sorted({key for each in limits for key in each})
+    if not keys:
+        return list(candidates)
+    used = _lock_counts(tx, keys)
+    verdicts = _read_verdicts(tx, [key for key in keys if key[1] == "trap"])
+    # Whoever held the counts may have inserted the same URLs, which must not be counted twice.
+    known = known_urls(tx, [candidate.url for candidate, own in zip(candidates, limits, strict=True) if own])
+    admitted, new_traps = [], {}
+    for candidate, own in zip(candidates, limits, strict=True):
+        if candidate.url in known:
+            admitted.append(candidate)
+            continue
+        spent = [key for key, limit in own.items() if used[key] >= limit and not verdicts.get(key)]
+        if any(kind != "trap" for _, kind, _ in spent):
+            continue
+        if spent and (suspicion := candidate.suspicion):
+            candidate.trap = (
+                f"{suspicion.reason.rstrip('.')}. To crawl it, set allowed = 1 in its row of the table trap "
+                f"({suspicion.pattern})."
+            )
+            if spent[0] not in verdicts:
+                new_traps[spent[0]] = (spent[0][0], suspicion.pattern, suspicion.kind, suspicion.reason)
+        else:
+            for key in own:
+                used[key] += 1
+        admitted.append(candidate)
+    tx.upsert("quota", ("host", "kind", "name", "used"), [(*key, used[key]) for key in keys], keys=3)
+    tx.insert("INSERT IGNORE INTO trap (host, pattern, kind, reason)", new_traps.values())
+    return admitted
+
+
+def restart_archives(tx: Transaction, pages: Mapping[int, str]) -> None:
+    """A day with content starts the count of empty days again, whether or not its own links are new."""
+    counts = [(host, "trap", pattern, 0) for host, pattern in sorted(archives_with_content(tx, pages))]
+    tx.upsert("quota", ("host", "kind", "name", "used"), counts, keys=3)
+
+
+def _limits(tx: Transaction, candidate: Candidate) -> dict[Key, int]:
+    crawl, limits = tx.policy.of(candidate.reach.crawl).crawl, {}
+    if crawl.max_pages is not None and candidate.reach.role is Role.PAGE and candidate.reach.depth:
+        limits[host_of(candidate.url), "pages", crawl.name] = crawl.max_pages
+    if candidate.suspicion:
+        limits[host_of(candidate.url), "trap", candidate.suspicion.pattern] = candidate.suspicion.allowance
+    if candidate.is_form:
+        action = fit(f"{crawl.name} {path_of(candidate.url).partition('?')[0]}", 255) or ""
+        limits[host_of(candidate.url), "form", action] = crawl.max_form_urls
+    return limits
+
+
+def _lock_counts(tx: Transaction, keys: Sequence[Key]) -> dict[Key, int]:
+    tx.insert("INSERT INTO quota (host, kind, name)", keys, "ON DUPLICATE KEY UPDATE used = used")
+    used = {}
+    for part in batched(keys, 500):
+        for host, kind, name, count in tx.rows(
+            "SELECT host, kind, name, used FROM quota WHERE host IN {hosts} AND name IN {names}",
+            hosts={key[0] for key in part},
+            names={key[2] for key in part},
+        ):
+            used[host, kind, name] = count
+    return {key: _count_anew(tx, *key) if used[key] is None else used[key] for key in keys}
+
+
+def _count_anew(tx: Transaction, host: str, kind: str, name: str) -> int:
+    if kind != "pages":
+        return 0
+    return int(
+        tx.column(
+            """SELECT STRAIGHT_JOIN COUNT(*) FROM url u JOIN crawl_url c ON c.url_id = u.id
+               WHERE u.host = {host} AND c.crawl = {crawl} AND c.depth > 0 AND c.role = 'page'
+                 AND NOT u.error_code <=> 'trap'""",
+            host=host,
+            crawl=name,
+        )[0]
+    )
+
+
+def _read_verdicts(tx: Transaction, keys: Sequence[Key]) -> dict[Key, bool]:
+    return {
+        (host, "trap", pattern): bool(allowed)
+        for part in batched(keys, 500)
+        for host, pattern, allowed in tx.rows(
+            "SELECT host, pattern, allowed FROM trap WHERE host IN {hosts} AND pattern IN {patterns}",
+            hosts={key[0] for key in part},
+            patterns={key[2] for key in part},
+        )
+    }
+
+
+def forget_counts(tx: Transaction, hosts: Collection[str]) -> None:
+    """After a user has deleted URLs of these hosts."""
+    tx.run("DELETE FROM quota WHERE host IN {hosts}", hosts=hosts)

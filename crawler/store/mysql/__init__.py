@@ -1,0 +1,1 @@
+"""Talking to MySQL and MariaDB. Nothing here knows the crawler's tables."""

@@ -1,0 +1,64 @@
+"""The values that extractors took from pages, and their history."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+
+from crawler.model.extraction import Extraction
+from crawler.store.mysql.sql import Sql, batched, fit
+from crawler.store.record.documents import MAX_TEXT_CHARS
+
+Values = dict[tuple[str, int], str]  # by name and position
+
+
+def values_of(extractions: Sequence[Extraction]) -> Values:
+    """Extractors that share a name share one list."""
+    values: Values = {}
+    counts: Counter[str] = Counter()
+    for extraction in extractions:
+        name = extraction.extractor.name
+        for value in extraction.values if extraction.extractor.action == "store" else ():
+            counts[name] += 1
+            values[name, counts[name]] = fit(value, MAX_TEXT_CHARS) or ""
+    return values
+
+
+def changes(old: Values, new: Values, names: Collection[str]) -> Iterator[tuple[str, int, str | None]]:
+    """A value has only vanished if an extractor of its name, one of `names`, looked for it."""
+    yield from ((*key, value) for key, value in new.items() if old.get(key) != value)
+    yield from ((*key, None) for key in old if key not in new and key[0] in names)
+
+
+def read_values(sql: Sql, ids: Collection[int]) -> dict[int, Values]:
+    values: dict[int, Values] = defaultdict(dict)
+    for part in batched(ids):
+        for id, name, position, value in sql.rows(
+            "SELECT url_id, name, position, value FROM extracted WHERE url_id IN {ids}", ids=part
+        ):
+            values[id][name, position] = value
+    return values
+
+
+def replace_values(
+    sql: Sql, pages: Mapping[int, tuple[Sequence[Extraction], datetime]], fetched_before: Collection[int]
+) -> None:
+    """`pages` has the extractions and the time of the fetch for each url id."""
+    stored = read_values(sql, fetched_before)
+    outdated, current, history = [], [], []
+    working = cache(
+        lambda: {*sql.column("SELECT name FROM extractor WHERE action = 'store' AND error IS NULL")}
+    )
+    for id, (extractions, fetched_at) in pages.items():
+        old, new = stored.get(id, {}), values_of(extractions)
+        if old != new:
+            outdated += [id] if old else []
+            current += [(id, *key, value) for key, value in new.items()]
+            names = {extraction.extractor.name for extraction in extractions if not extraction.error}
+            if not extractions:  # an error page or a redirect has taken the page's place
+                names = working()
+            history += [(id, *change, fetched_at) for change in changes(old, new, names)]
+    for part in batched(outdated):
+        sql.run("DELETE e FROM extracted e FORCE INDEX (PRIMARY) WHERE url_id IN {ids}", ids=part)
+    sql.insert("INSERT INTO extracted (url_id, name, position, value)", current)
+    sql.insert("INSERT INTO extracted_history (url_id, name, position, value, changed_at)", history)

@@ -1,0 +1,1 @@
+"""Read-only queries for `crawler status`, progress lines and the dashboard."""

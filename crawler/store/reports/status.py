@@ -1,0 +1,178 @@
+"""How far the crawl is, and what it is waiting for."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from crawler.rules.keys import host_id, url_hash
+from crawler.store.mysql.sql import Sql, fill
+
+_QUICKLY_COUNTED = 2_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    done: int = 0
+    queued: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.done:,} done, {self.queued:,} queued, {self.failed:,} failed, {self.skipped:,} skipped"
+
+
+def database_time(sql: Sql) -> datetime:
+    return sql.column("SELECT UTC_TIMESTAMP(3)")[0]  # type: ignore[no-any-return]
+
+
+def is_idle(sql: Sql, crawl: str | None, recrawls_due_by: datetime | None) -> bool:
+    """One statement, so that it sees no row in the middle of a move from one table to another."""
+    queued = "EXISTS (SELECT 1 FROM crawler_queue)"
+    if crawl is not None:
+        # The newest row mostly answers at once; the last join may have to read a long way.
+        queued = fill(
+            """(EXISTS (SELECT 1 FROM crawl_url
+                        WHERE url_id = (SELECT MAX(id) FROM crawler_queue) AND crawl = {crawl})
+                OR EXISTS (SELECT 1 FROM crawler_queue WHERE stage = 'new')
+                OR EXISTS (SELECT 1 FROM crawler_queue q JOIN crawl_url c ON c.url_id = q.id
+                           WHERE c.crawl = {crawl}))""",
+            crawl=crawl,
+        )
+    recrawls = fill("EXISTS (SELECT 1 FROM url WHERE next_fetch_at <= {due_by})", due_by=recrawls_due_by)
+    return not sql.column(f"SELECT {queued} OR EXISTS (SELECT 1 FROM crawler_inbox) OR {recrawls}")[0]
+
+
+def read_totals(sql: Sql, crawl: str | None = None) -> Totals:
+    """Another spelling of a URL is not counted again."""
+    members = "" if crawl is None else "JOIN crawl_url c ON c.url_id = u.id AND c.crawl = {crawl}"
+    rows = sql.rows(
+        f"""SELECT u.state, COUNT(*) FROM url u {members}
+            LEFT JOIN hop h ON h.src_id = u.id AND h.kind = 'spelling'
+            WHERE h.src_id IS NULL GROUP BY u.state""",
+        crawl=crawl,
+    )
+    return Totals(**dict(rows))
+
+
+def is_quick_to_count(sql: Sql) -> bool:
+    return not sql.column("SELECT MAX(id) - MIN(id) > {n} FROM url", n=_QUICKLY_COUNTED)[0]
+
+
+def read_nodes(sql: Sql) -> Sequence[Any]:
+    return sql.rows(
+        """SELECT n.name, n.pid, n.roles, n.engine, n.pages_per_second, COUNT(*) AS workers
+           FROM node n JOIN worker w ON w.node_id = n.id AND w.lease_until > UTC_TIMESTAMP(3)
+           GROUP BY n.id, n.name, n.pid, n.roles, n.engine, n.pages_per_second ORDER BY n.name, n.pid"""
+    )
+
+
+def read_errors(sql: Sql, crawl: str | None, limit: int) -> Sequence[Any]:
+    return sql.rows(
+        """SELECT error_code, COUNT(*) AS urls, MIN(LEFT(error, 400)) AS error
+           FROM url u LEFT JOIN hop h ON h.src_id = u.id
+           WHERE error_code IS NOT NULL AND (h.src_id IS NULL OR u.final_id IS NULL)
+             AND ({crawl} IS NULL
+                  OR EXISTS (SELECT 1 FROM crawl_url c WHERE c.url_id = u.id AND c.crawl = {crawl}))
+           GROUP BY error_code ORDER BY urls DESC LIMIT {limit}""",
+        crawl=crawl,
+        limit=limit,
+    )
+
+
+def read_samples(sql: Sql, urls: Collection[str], limit: int) -> Sequence[Any]:
+    """The rows of these URLs, and then the first pages that they led to."""
+    columns = "u.id, u.url, u.state, u.http_status, u.title, u.error, u.final_id"
+    typed = sql.rows(
+        f"SELECT {columns} FROM url u WHERE url_hash IN {{hashes}} ORDER BY id LIMIT {{limit}}",
+        hashes=[url_hash(url) for url in urls],
+        limit=limit,
+    )
+    found = sql.rows(
+        f"""SELECT {columns} FROM url u WHERE u.final_id = u.id AND u.title IS NOT NULL AND u.depth > 0
+            AND u.host IN (SELECT host FROM url WHERE id IN {{ends}}) ORDER BY u.id LIMIT {{limit}}""",
+        ends=[row.final_id for row in typed],
+        limit=limit - len(typed),
+    )
+    return [*typed, *found]
+
+
+_HOST_WAITS = {
+    "paused": "paused (host.paused)",
+    "retry_after": "asked for a pause with Retry-After",
+    "failing": "backed off after failures",
+    "slow": "backed off after slowing down",
+    "robots": "waiting for robots.txt",
+    "ip_limit": "at the limit of the IP address (setting.ip_concurrency)",
+    "domain_budget": "over the share of the domain (setting.domain_share)",
+    "retry": "waiting to retry",
+}
+
+
+def read_waits(sql: Sql, is_starting_workers: bool = False) -> list[str]:
+    """Phrases, the most pressing first."""
+    paused, queued, fetchers, browsers, problem = sql.rows(
+        """SELECT (SELECT paused FROM setting), EXISTS (SELECT 1 FROM crawler_queue),
+                  COUNT(*), SUM(has_browser),
+                  MAX(problem) FROM worker WHERE fetches AND lease_until > UTC_TIMESTAMP(3)"""
+    )[0]
+    if not queued:
+        return []
+    waits = ["everything is paused: UPDATE setting SET paused = 0"] if paused else []
+    if not fetchers:
+        waits.append(
+            "the workers to start" if is_starting_workers else "no worker is running: start `crawler`"
+        )
+    held = dict(
+        sql.rows(
+            "SELECT stage, COUNT(*) FROM crawler_queue "
+            "WHERE stage IN ('paused', 'browser', 'storage') GROUP BY stage"
+        )
+    )
+    if "storage" in held:
+        waits.append(f"{held['storage']:,} URLs wait for storage. {problem or ''}".strip().rstrip("."))
+    if "browser" in held and not browsers:
+        waits.append(
+            f"{held['browser']:,} URLs wait for a browser: on one node, install the extra `browser` "
+            "(pip install '.[browser]') and Chromium (apt install chromium, or playwright install chromium)"
+        )
+    if "paused" in held:
+        waits.append(f"{held['paused']:,} URLs are in a paused crawl: UPDATE crawl SET paused = 0")
+    return waits + (_host_waits(sql) if fetchers and not paused else [])
+
+
+def _host_waits(sql: Sql) -> list[str]:
+    waits = []
+    for reason, hosts, host, seconds, delay in sql.rows(
+        """SELECT CASE WHEN h.paused THEN 'paused'
+                       WHEN f.wait_until > UTC_TIMESTAMP(3) THEN f.wait_reason
+                       WHEN f.urgency IS NULL AND f.leases IS NULL THEN 'retry'
+                       WHEN f.delay > 0 THEN 'delay' ELSE 'server' END AS reason,
+                  COUNT(*), MIN(f.host), TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(3), MIN(f.due_at)), MAX(f.delay)
+           FROM frontier f LEFT JOIN host h ON h.name = f.host
+           WHERE f.leases IS NOT NULL OR (f.due_at IS NOT NULL AND (f.urgency IS NOT NULL OR EXISTS (
+             SELECT 1 FROM crawler_queue q WHERE q.stage = 'ready' AND q.host_id = f.id)))
+           GROUP BY reason ORDER BY COUNT(*) DESC"""
+    ):
+        who = host if hosts == 1 else f"{hosts:,} hosts"
+        if reason == "delay":
+            waits.append(
+                f"{who}: {'' if hosts == 1 else 'up to '}{delay:g} s between requests (--delay, Crawl-delay)"
+            )
+        elif reason == "server":
+            waits.append(f"answers from {who}")
+        else:
+            wait = f"{who}: {_HOST_WAITS[reason]}" + (f", {seconds + 1} s more" if (seconds or 0) > 0 else "")
+            error = hosts == 1 and reason != "paused" and _last_error(sql, host)
+            waits.append(f"{wait} ({error.rstrip('.')})" if error else wait)
+    return waits
+
+
+def _last_error(sql: Sql, host: str) -> str | None:
+    """So that a mistyped name does not look like a slow site for minutes."""
+    errors = sql.column(
+        """SELECT STRAIGHT_JOIN LEFT(u.error, 200) FROM crawler_queue q JOIN url u ON u.id = q.id
+           WHERE q.stage = 'ready' AND q.host_id = {id} AND q.due_at IS NOT NULL LIMIT 1""",
+        id=host_id(host),
+    )
+    return next(iter(errors), None)

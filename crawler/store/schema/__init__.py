@@ -1,0 +1,1 @@
+"""Creating and upgrading the tables, triggers and views."""

@@ -1,0 +1,69 @@
+"""Finding captures and reading them."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from datetime import datetime
+
+from sqlalchemy import Engine
+
+from crawler.archive import reading
+from crawler.archive.storage import Storage, check_location, open_storage
+from crawler.fetch.decoding import decode
+from crawler.model.capture import Capture
+from crawler.model.document import Source
+from crawler.model.http import Response
+from crawler.parse.media import sniff
+from crawler.rules.urls import without_session
+from crawler.store.mysql.sql import Sql
+from crawler.store.record import captures
+from crawler.store.reports.session import reading as reading_database
+
+LARGEST_IN_MEMORY = 32 * 2**20
+_QUERY_SECONDS = 5
+
+
+class Shelf:
+    def __init__(self, engine: Engine, location: str) -> None:
+        check_location(location)
+        self._engine, self._location = engine, location
+        self._opened: Storage | None = None
+        self._lock = threading.Lock()
+
+    def sql(self) -> AbstractContextManager[Sql]:
+        return reading_database(self._engine, _QUERY_SECONDS)
+
+    def nearest(self, url: str, first: datetime, last: datetime) -> Capture | None:
+        """Failing the URL itself: as the crawl would have spelled it, or under the other scheme."""
+        path, mark, query = without_session(url).partition("?")
+        plain = path.replace("%7C", "|") + mark + query  # Chromium escapes what the URL standard does not
+        twin = re.sub("^http(s?)", lambda found: "http" if found[1] else "https", plain)
+        with self.sql() as sql:
+            for spelling in dict.fromkeys((url, without_session(url), plain, twin)):
+                if capture := captures.nearest_capture(sql, spelling, first, last):
+                    return capture
+        return None
+
+    def response(self, capture: Capture) -> Response:
+        """Without the body if that is large."""
+        return reading.read_response(self._storage(), capture, capture.bytes <= LARGEST_IN_MEMORY)
+
+    def pieces(self, capture: Capture) -> Iterator[bytes]:
+        return reading.body_pieces(self._storage(), capture)
+
+    def rendered(self, capture: Capture) -> Source | None:
+        return reading.read_rendered(self._storage(), capture)
+
+    def _storage(self) -> Storage:
+        with self._lock:
+            self._opened = self._opened or open_storage(self._location)
+            return self._opened
+
+
+def source_of(capture: Capture, response: Response) -> Source | None:
+    """None if the content is too large to hold."""
+    body, _ = decode(response, LARGEST_IN_MEMORY + 1)
+    if max(capture.bytes, len(body)) > LARGEST_IN_MEMORY:
+        return None
+    return Source(response.url, response.headers, body, sniff(response.headers, body))

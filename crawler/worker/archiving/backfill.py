@@ -1,0 +1,118 @@
+"""Running extractors over the archive, without a request."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from crawler.archive.reading import read_rendered, read_response
+from crawler.archive.storage import Storage
+from crawler.fetch.decoding import decode
+from crawler.model.capture import Capture
+from crawler.model.document import Source
+from crawler.model.errors import CrawlerError, StorageUnavailable
+from crawler.model.extraction import Extraction, Extractor
+from crawler.parse.extractors.runner import Extractors, check
+from crawler.parse.media import sniff, worth_reading
+from crawler.rules.patterns import like
+from crawler.store.mysql.sql import Sql
+from crawler.store.policy import load_policy
+from crawler.store.record import backfill
+from crawler.store.record.extracted import values_of
+
+_PAGES_PER_COMMIT = 100
+_FAILURES_IN_A_ROW = 20  # then it is the storage, and not a record
+
+
+@dataclass(slots=True)
+class Report:
+    pages: int = 0
+    versions: int = 0
+    written: backfill.Written = field(default_factory=backfill.Written)
+    problems: Counter[str] = field(default_factory=Counter)
+
+
+class Backfill:
+    def __init__(self, connection: Connection, storage: Storage, names: Sequence[str]) -> None:
+        """No names stand for all extractors."""
+        self._sql, self._storage, self._runner = Sql(connection), storage, Extractors()
+        self._max_bytes = load_policy(self._sql).settings.max_bytes
+        self._failures = 0
+        self.report = Report()
+        self._extractors = self._chosen(names)
+
+    def run(self, url_pattern: str, on_progress: Callable[[], None]) -> None:
+        with closing(self._runner):
+            for pages in backfill.archived_pages(self._sql, _PAGES_PER_COMMIT):
+                found = {id: self._observe(url) for id, url in pages if url and like(url_pattern)(url)}
+                if found := {id: observed for id, observed in found.items() if observed}:
+                    backfill.write_observations(self._sql, found, self.report.written)
+                self._sql.connection.commit()
+                self.report.pages += len(found)
+                on_progress()
+
+    def _chosen(self, names: Sequence[str]) -> list[Extractor]:
+        """Extractors of one name share one list of values, so they run together or not at all."""
+        rows = backfill.storing_extractors(self._sql)
+        known = {extractor.name for extractor, _ in rows}
+        if unknown := [name for name in names if name not in known]:
+            raise CrawlerError(f"No extractor with the action store is named {unknown[0]}.")
+        if not rows:
+            raise CrawlerError(
+                "There is no extractor with the action store. Add one: "
+                "INSERT INTO extractor (name, kind, expression) VALUES ('price', 'css', '.price')."
+            )
+        wanted = {*names} or known
+        for extractor, error in rows:
+            if extractor.name in wanted and (error := error or check(extractor)):
+                self.report.problems[f"Extractor {extractor.name} was left out. {error}"] += 1
+                wanted.remove(extractor.name)
+        return [extractor for extractor, _ in rows if extractor.name in wanted]
+
+    def _observe(self, url: str) -> dict[str, backfill.Observations]:
+        extractors = [each for each in self._extractors if like(each.url_pattern)(url)]
+        observed: dict[str, dict[datetime, backfill.Positions]] = defaultdict(dict)
+        known: dict[object, Sequence[Extraction] | None] = {}
+        for capture in backfill.versions_of(self._sql, url) if extractors else ():
+            version = capture.status, capture.digest, capture.content_type, capture.rendered
+            if version not in known:
+                known[version] = self._extract(capture, extractors)
+            if (extractions := known[version]) is None or not capture.fetched_at:
+                continue
+            values = values_of(extractions)
+            broken = {each.extractor.name for each in extractions if each.error}
+            for name in {extractor.name for extractor in extractors} - broken:
+                observed[name][capture.fetched_at] = {
+                    at: text for (n, at), text in values.items() if n == name
+                }
+        return dict(observed)
+
+    def _extract(self, capture: Capture, extractors: Sequence[Extractor]) -> Sequence[Extraction] | None:
+        """None if nothing can be said about this version."""
+        if not 200 <= capture.status < 300:
+            return ()  # an error page or a redirect has taken the page's place
+        if not worth_reading(capture.content_type, capture.url) or capture.bytes > self._max_bytes:
+            return None
+        try:
+            source = read_rendered(self._storage, capture) or self._source(capture)
+        except StorageUnavailable as error:
+            self._failures += 1
+            if self._failures >= _FAILURES_IN_A_ROW:
+                raise
+            self.report.problems[str(error)] += 1
+            return None
+        self._failures = 0
+        self.report.versions += 1
+        extractions = self._runner.run(source, extractors)
+        self.report.problems.update(
+            f"Extractor {each.extractor.name} failed. {each.error}" for each in extractions if each.error
+        )
+        return extractions
+
+    def _source(self, capture: Capture) -> Source:
+        response = read_response(self._storage, capture)
+        body, _ = decode(response, self._max_bytes)
+        return Source(response.url, response.headers, body, sniff(response.headers, body))
