@@ -20,7 +20,7 @@ from prometheus_client.registry import Collector
 
 from crawler.model.errors import CrawlerError
 from crawler.node.supervisor import Supervisor
-from crawler.store.reports.queue_size import read_queue_size
+from crawler.store.reports.status import read_queue_size
 
 _STUCK_SECONDS = 120.0  # longer than any wait for a database that has vanished
 _STALLED_SECONDS = 15.0

@@ -74,7 +74,8 @@ def run_worker(options: WorkerOptions, wiring: Wiring, inherited: Sequence[Conne
     signal.signal(signal.SIGTERM, lambda number, frame: signals.append(number))
     logging.basicConfig(handlers=[_Forwarder(wiring.messages)], format="%(message)s", force=True)
     logging.getLogger("crawler").setLevel(wiring.log_level)
-    logging.getLogger("sqlalchemy").setLevel(logging.CRITICAL)
+    for library in ("sqlalchemy", "urllib3"):  # what they would log has a row or a sentence of ours
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
         with open_tools(options) as tools:
             memory = Memory(new_bloom_filter(options.bloom_capacity), _lenient_judge(tools.plugins))

@@ -40,7 +40,7 @@ class Supervisor:
         self._engine, self._goal, self._size = engine, goal, workers
         self._connection: Connection | None = None
         self._samples: deque[tuple[float, int]] = deque()
-        self._started_at = self.ask(status.database_time)
+        self._started_at = self.ask(Sql.read_clock)
         self._options = replace(options, recrawls_due_by=self._started_at) if goal else options
         self.node_id = secrets.randbits(52)  # exact in the floating-point numbers of BI tools
         self.pool = Pool(self._options, self.node_id, workers)
@@ -93,7 +93,7 @@ class Supervisor:
 
     def _report(self, sql: Sql) -> None:
         totals = self.pool.totals()
-        self._started_at = self._started_at or status.database_time(sql)
+        self._started_at = self._started_at or sql.read_clock()
         values = {
             "name": socket.gethostname(),
             "pid": os.getpid(),

@@ -5,14 +5,16 @@ import http.client
 import socket
 import ssl
 from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from functools import cached_property
 
-from crawler.fetch.engines.bodies import BodyStore
+import socks
+
 from crawler.fetch.engines.opening import ca_file_of, open_fetcher
-from crawler.fetch.engines.requests_connection import BlockingTransfer, dial, proxy_headers
-from crawler.fetch.engines.transfer import Clock
 from crawler.fetch.network.dns import Resolver
+from crawler.fetch.network.proxy import Proxy
 from crawler.fetch.network.routing import Router, connect_allowance
+from crawler.fetch.wire import split_url
 from crawler.model.http import Failure, Flight, Request
 from crawler.model.options import WorkerOptions
 
@@ -45,34 +47,23 @@ class Network:
         self._polling = loop.call_later(_POLL_SECONDS, self._poll) if self._landings else None
 
     async def connect(self, url: str, timeout: float) -> socket.socket:
-        """A socket to the origin of an http or https URL, without TLS. Raises OSError."""
-        transfer = BlockingTransfer(Request(url, {}, timeout, 0), BodyStore(self._options.spool_dir), Clock())
-        if transfer.ended:
-            raise OSError("not a valid address")
-        route = self._router.route(transfer.origin)
+        """A socket to the origin of an http or https URL, without TLS. Raises OSError or ValueError."""
+        origin = split_url(url)[0]
+        route = self._router.route(origin)
         if isinstance(route, Future):
-            route = self._router.route_to(transfer.origin, await asyncio.wrap_future(route))
+            route = self._router.route_to(origin, await asyncio.wrap_future(route))
         if isinstance(route, Failure):
             raise OSError(route.message)
-        try:
-            for tried, address in enumerate(route, 1):
-                allowance = connect_allowance(timeout, len(route) - tried + 1)
-                try:
-                    return await asyncio.to_thread(self._dial, transfer, address, allowance)
-                except (OSError, http.client.HTTPException):
-                    continue
-        finally:
-            transfer.interrupt()
+        for tried, address in enumerate(route):
+            peer, allowance = (
+                (address or origin.hostname, origin.port),
+                connect_allowance(timeout, len(route) - tried),
+            )
+            with suppress(OSError, http.client.HTTPException):
+                if self._router.proxy:
+                    return await asyncio.to_thread(_tunnel, self._router.proxy, peer, allowance)
+                return await asyncio.wait_for(_dial(peer), allowance)
         raise OSError("no connection")
-
-    def _dial(self, transfer: BlockingTransfer, address: str | None, timeout: float) -> socket.socket:
-        proxy = self._router.proxy
-        if not proxy or proxy.scheme != "http":
-            return dial(transfer, address, proxy, timeout)
-        tunnel = http.client.HTTPConnection(proxy.hostname, proxy.port, timeout)
-        tunnel.set_tunnel(transfer.origin.hostname, transfer.origin.port, proxy_headers(proxy))
-        tunnel.connect()
-        return tunnel.sock
 
     @cached_property
     def tls(self) -> ssl.SSLContext:
@@ -87,3 +78,22 @@ class Network:
     def close(self) -> None:
         self._landings.clear()
         self._fetcher.close()
+
+
+async def _dial(peer: tuple[str, int]) -> socket.socket:
+    with ExitStack() as on_error:
+        sock = on_error.enter_context(socket.socket(socket.AF_INET6 if ":" in peer[0] else socket.AF_INET))
+        sock.setblocking(False)
+        await asyncio.get_running_loop().sock_connect(sock, peer)
+        on_error.pop_all()
+    return sock
+
+
+def _tunnel(proxy: Proxy, peer: tuple[str, int], timeout: float) -> socket.socket:
+    if proxy.scheme == "http":
+        tunnel = http.client.HTTPConnection(proxy.hostname, proxy.port, timeout)
+        tunnel.set_tunnel(*peer, proxy.headers)
+        tunnel.connect()
+        return tunnel.sock
+    where = socks.SOCKS5, proxy.hostname, proxy.port, True, proxy.user, proxy.password
+    return socket.socket(fileno=socks.create_connection(peer, timeout, None, *where).detach())

@@ -1,153 +1,58 @@
-"""A requests transport adapter with one pool of connections for all hosts."""
+"""A requests transport adapter that connects only to the addresses that the router allows."""
 
-import http.client
 import ssl
-import threading
-import time
 from concurrent.futures import Future
+from functools import cached_property
 from typing import Any
 
-from requests import PreparedRequest
+from requests import PreparedRequest, RequestException, Response
 from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError
+from urllib3.util import SKIP_HEADER
 
 from crawler.fetch.engines.requests_connection import (
+    READ_SIZE,
     BadResponse,
     BlockingTransfer,
-    Connection,
-    dial,
-    open_connection,
-    proxy_headers,
+    TlsContext,
+    extended,
+    open_connections,
+    this_thread,
 )
 from crawler.fetch.network.routing import Route, Router, connect_allowance
 from crawler.fetch.wire import encode_headers
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure
 
-_MAX_IDLE_SECONDS = 60.0  # NAT gateways forget a quiet connection without telling either end
-
-
-class _Prepared(PreparedRequest):
-    """Skips `prepare`, which would quote the URL again."""
-
-    def __init__(self, transfer: BlockingTransfer) -> None:
-        self.method, self.url, self.body = "GET", transfer.request.url, None
-        self.headers = encode_headers(tuple(transfer.request.headers.items()))  # type: ignore[assignment]
-        self.transfer = transfer
+_MAX_IDLE_PER_HOST = 128
 
 
 class Adapter(HTTPAdapter):
-    """Thread-safe. The outcome of `send` goes to the transfer, in place of a `requests.Response`."""
+    """Thread-safe. It is used without a Session, which would add cookies, redirects and ~/.netrc."""
 
-    def __init__(self, router: Router, ca_file: str, max_idle: int) -> None:
-        super().__init__()
-        self._pool = _Pool(router, ca_file, max_idle)
+    def __init__(self, router: Router, ca_file: str, capacity: int, max_idle: int) -> None:
+        super().__init__(pool_connections=max_idle, pool_maxsize=min(capacity, _MAX_IDLE_PER_HOST))
+        self._router, self._ca_file, self._max_open = router, ca_file, capacity + max_idle
+        self._proxies = {"all": router.proxy.url_with_login} if router.proxy else {}
 
     def carry_out(self, transfer: BlockingTransfer) -> None:
+        this_thread.transfer = transfer
+        if len(open_connections) > self._max_open:  # urllib3 bounds each host's, and not their total
+            self.close()
         try:
-            self.send(_Prepared(transfer), stream=True)
+            if transfer.may_send():
+                self._try_addresses(transfer, self._route(transfer))
         except Exception as error:  # the thread must live on, and the flight must end
             transfer.fail(ErrorCode.INTERNAL, repr(error))
+        finally:
+            transfer.interrupter.watch(None)
+            del this_thread.transfer
 
-    def get_connection_with_tls_context(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        return _Exchange(self._pool, request.transfer)
-
-    def request_url(self, request: Any, proxies: Any) -> str:
-        transfer: BlockingTransfer = request.transfer
-        return transfer.origin.text + transfer.target if self._pool.forwards(transfer) else transfer.target
-
-    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
-        """The pool's one TLS context verifies; requests would load the CA file for every connection."""
-
-    def build_response(self, req: Any, resp: Any) -> Any:
-        return None
-
-    def close(self) -> None:
-        self._pool.close()
-
-
-class _Pool:
-    """Idle connections by origin. urllib3 bounds them for each host; this bounds their total."""
-
-    def __init__(self, router: Router, ca_file: str, max_idle: int) -> None:
-        self.router = router
-        self._ca_file = ca_file
-        self._max_idle = max_idle
-        self._lock = threading.Lock()
-        self._tls: ssl.SSLContext | None = None
-        self._by_origin: dict[str, list[Connection]] = {}
-        self._by_age: dict[Connection, str] = {}
-
-    def forwards(self, transfer: BlockingTransfer) -> bool:
-        """Whether the request itself goes to an HTTP proxy, rather than through a tunnel."""
-        proxy = self.router.proxy
-        return proxy is not None and proxy.scheme == "http" and not transfer.origin.tls
-
-    def tls_context(self) -> ssl.SSLContext:
-        with self._lock:
-            if self._tls is None:
-                self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                self._tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as libcurl does
-                self._tls.load_verify_locations(self._ca_file)
-            return self._tls
-
-    def take(self, origin: str, route: Route) -> Connection | None:
-        while True:
-            with self._lock:
-                if origin not in self._by_origin:
-                    return None
-                connection = self._remove(self._by_origin[origin][-1])
-            is_recent = time.monotonic() - connection.idle_since < _MAX_IDLE_SECONDS
-            if is_recent and connection.address in route and connection.is_connected:
-                return connection
-            connection.close()
-
-    def put(self, origin: str, connection: Connection) -> None:
-        connection.idle_since = time.monotonic()
-        with self._lock:
-            self._by_origin.setdefault(origin, []).append(connection)
-            self._by_age[connection] = origin
-            if len(self._by_age) <= self._max_idle:
-                return
-            oldest = self._remove(next(iter(self._by_age)))
-        oldest.close()
-
-    def close(self) -> None:
-        with self._lock:
-            self._max_idle = 0
-            for connection in list(self._by_age):
-                self._remove(connection).close()
-
-    def _remove(self, connection: Connection) -> Connection:
-        origin = self._by_age.pop(connection)
-        self._by_origin[origin].remove(connection)
-        if not self._by_origin[origin]:
-            del self._by_origin[origin]
-        return connection
-
-
-class _Exchange:
-    """One request on a pooled or new connection. It stands where requests expects a urllib3 pool."""
-
-    def __init__(self, pool: _Pool, transfer: BlockingTransfer) -> None:
-        self._pool = pool
-        self._transfer = transfer
-
-    def urlopen(self, url: str, headers: tuple[tuple[bytes, bytes], ...], **ignored: object) -> None:
-        transfer = self._transfer
-        if not transfer.may_send() or not (route := self._route()):
-            return
-        may_repeat = transfer.request.method == "GET"  # as it would be on a stale connection
-        if may_repeat and (connection := self._pool.take(transfer.origin.text, route)):
-            self._exchange(connection, url, headers, reused=True)
-        if not transfer.ended and (connection := self._connect(route)):
-            self._exchange(connection, url, headers, reused=False)
-
-    def _route(self) -> Route:
-        router, transfer = self._pool.router, self._transfer
-        route = router.route(transfer.origin)
+    def _route(self, transfer: BlockingTransfer) -> Route:
+        route = self._router.route(transfer.origin)
         if isinstance(route, Future):
             try:
-                route = router.route_to(transfer.origin, route.result(transfer.seconds_left()))
+                route = self._router.route_to(transfer.origin, route.result(transfer.seconds_left()))
             except TimeoutError:
                 transfer.fail(ErrorCode.DNS, "")
                 return ()
@@ -156,88 +61,106 @@ class _Exchange:
             return ()
         return route
 
-    def _connect(self, route: Route) -> Connection | None:
-        router, transfer = self._pool.router, self._transfer
-        tls = self._pool.tls_context() if transfer.origin.tls else None
-        for tried, address in enumerate(route):
-            allowance = connect_allowance(max(transfer.seconds_left(), 0.1), len(route) - tried)
+    def _try_addresses(self, transfer: BlockingTransfer, route: Route) -> None:
+        connecting, left = ErrorCode.PROXY if self._proxies else ErrorCode.CONNECT, route
+        while left and not transfer.ended:
+            transfer.address, transfer.phase = left[0], connecting
             try:
-                sock = dial(transfer, address, router.proxy, allowance)
-            except OSError as error:
-                if tried + 1 == len(route):
-                    self._end(ErrorCode.PROXY if router.proxy else ErrorCode.CONNECT, error)
-                continue
-            if tried:
-                router.prefer(transfer.origin, address)
-            try:
-                connection = open_connection(transfer, sock, router.proxy, tls)
-            except (OSError, ValueError, http.client.HTTPException) as error:
-                tunnelled = router.proxy is not None and router.proxy.scheme == "http"
-                in_tunnel = tunnelled and not isinstance(error, ssl.SSLError)
-                self._end(ErrorCode.PROXY if in_tunnel else ErrorCode.TLS, error)
-                return None
-            connection.address = address
-            return connection
-        return None
+                self._exchange(transfer, connect_allowance(transfer.seconds_left(), len(left)))
+            except (RequestException, HTTPError) as error:
+                cause = _first_cause(error)
+                if transfer.interrupter.has_fired:
+                    transfer.end(ErrorCode.TIMEOUT)
+                elif transfer.phase is connecting and len(left) > 1:
+                    left = left[1:]
+                elif transfer.may_reuse and transfer.flight.sent_at and _is_hang_up(transfer, cause):
+                    transfer.may_reuse = False  # the server closed an idle connection just as it was used
+                else:
+                    transfer.end(*_explained(cause, transfer.phase))
+        if left != route and transfer.head:
+            self._router.prefer(transfer.origin, transfer.address)
 
-    def _exchange(
-        self, connection: Connection, url: str, headers: tuple[tuple[bytes, bytes], ...], reused: bool
-    ) -> None:
-        transfer = self._transfer
-        transfer.address = connection.address
-        reusable = False
+    def _exchange(self, transfer: BlockingTransfer, connect_timeout: float) -> None:
+        timeout = connect_timeout, None  # the fetcher interrupts a read that is overdue
+        body = self.send(_prepared(transfer), stream=True, timeout=timeout, proxies=self._proxies).raw
         try:
-            transfer.watch(connection.sock)
-            self._write_head(connection, url, headers)
-            if transfer.may_send():
-                try:
-                    connection.endheaders(transfer.request.body)
-                finally:
-                    transfer.flight.sent_at = time.monotonic()
-                reusable = self._read(connection)
-        except BadResponse as error:
-            self._end(ErrorCode.BAD_RESPONSE, error)
-        except (OSError, EOFError, ValueError, http.client.HTTPException) as error:
-            # The server may close an idle connection just as it is used again; a new one is then tried.
-            is_stale = reused and transfer.head is None and isinstance(error, OSError)
-            if transfer.interrupted or not is_stale:
-                is_alert = isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError)
-                self._end(ErrorCode.TLS if is_alert else ErrorCode.CONNECTION_LOST, error)
+            head, proxy = transfer.head, self._router.proxy
+            assert head
+            if head.status == 407 and proxy and proxy.scheme == "http" and not transfer.origin.tls:
+                transfer.fail(ErrorCode.PROXY, "407, it wants a valid user and password")
+            elif transfer.on_head(head):
+                while (data := body.read1(READ_SIZE)) and transfer.on_body(data):
+                    pass
+                is_cut = transfer.interrupter.has_fired and head.ends_at_close()
+                transfer.end(ErrorCode.TIMEOUT if is_cut else None)
         finally:
-            transfer.watch(None)
-            if reusable and not transfer.interrupted:
-                self._pool.put(transfer.origin.text, connection)
-            else:
-                connection.close()
+            body.close()  # a body that was read to its end has given its connection back already
+            body.release_conn()
 
-    def _write_head(self, connection: Connection, url: str, headers: tuple[tuple[bytes, bytes], ...]) -> None:
-        request = self._transfer.request
-        connection.putrequest(request.method, url, skip_host=True, skip_accept_encoding=True)
-        connection.putheader("Host", self._transfer.origin.host)
-        if request.body is not None:
-            connection.putheader("Content-Length", str(len(request.body)))
-        for name, value in headers:
-            http.client.HTTPConnection.putheader(connection, name, value)
-        if (proxy := self._pool.router.proxy) and self._pool.forwards(self._transfer):
-            for field in proxy_headers(proxy).items():
-                connection.putheader(*field)
+    # What follows are HTTPAdapter's own extension points.
 
-    def _read(self, connection: Connection) -> bool:
-        """Return whether the connection can carry another request."""
-        transfer = self._transfer
-        with connection.read_head() as response:
-            if response.head.status == 407 and self._pool.forwards(transfer):
-                return transfer.fail(ErrorCode.PROXY, "407, it wants a valid user and password")
-            if not transfer.on_head(response.head):
-                return False
-            while data := response.read_some():
-                if not transfer.on_body(data):
-                    return False
-            transfer.end(ErrorCode.TIMEOUT if response.ends_at_close and transfer.interrupted else None)
-            return response.keeps_alive
+    def build_connection_pool_key_attributes(self, *args: Any, **options: Any) -> Any:
+        """The guard: urllib3 gets the address that was checked, and the name only for the certificate."""
+        origin, address = this_thread.transfer.origin, this_thread.transfer.address
+        where = {"scheme": "https" if origin.tls else "http", "host": address or origin.hostname}
+        tls = {"server_hostname": origin.hostname, "ssl_context": self._tls if origin.tls else None}
+        return where | {"port": origin.port}, tls
 
-    def _end(self, code: ErrorCode, error: Exception) -> None:
-        if self._transfer.interrupted or isinstance(getattr(error, "socket_err", error), TimeoutError):
-            code = ErrorCode.TIMEOUT
-        details = (getattr(error, name, None) for name in ("verify_message", "reason", "strerror"))
-        self._transfer.end(code, str(next(filter(None, details), error)))
+    def get_connection_with_tls_context(self, *args: Any, **options: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **options)
+        pool.ConnectionCls = extended(type(pool).ConnectionCls)
+        return pool
+
+    def cert_verify(self, *args: Any, **options: Any) -> None:
+        """The one TLS context verifies; requests would load the CA file for every connection."""
+
+    def proxy_headers(self, proxy: str) -> dict[str, str]:
+        """In UTF-8, as curl sends them."""
+        return self._router.proxy.headers if self._router.proxy else {}
+
+    def build_response(self, req: PreparedRequest, resp: Any) -> Response:
+        """Without the cookies and the charset, which are read above the engines."""
+        response = Response()
+        response.raw = resp
+        return response
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        context = TlsContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as libcurl does
+        context.load_verify_locations(self._ca_file)
+        return context
+
+
+def _prepared(transfer: BlockingTransfer) -> PreparedRequest:
+    request, prepared = transfer.request, PreparedRequest()
+    headers: Any = {"Host": transfer.origin.host}
+    headers |= {name.decode(): value for name, value in encode_headers(tuple(request.headers.items()))}
+    headers |= dict.fromkeys({"user-agent", "accept-encoding"} - {*map(str.lower, headers)}, SKIP_HEADER)
+    if request.body is not None:
+        headers["Content-Length"] = str(len(request.body))
+    prepared.method, prepared.url = request.method, transfer.origin.text + "/"
+    prepared.headers, prepared.body = headers, request.body
+    return prepared
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """Under the wrappers of requests and urllib3."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error
+
+
+def _is_hang_up(transfer: BlockingTransfer, cause: BaseException) -> bool:
+    return transfer.head is None and isinstance(cause, OSError)
+
+
+def _explained(cause: BaseException, phase: ErrorCode) -> tuple[ErrorCode, str]:
+    if isinstance(cause, TimeoutError):
+        phase = ErrorCode.TIMEOUT
+    elif isinstance(cause, BadResponse):
+        phase = ErrorCode.BAD_RESPONSE
+    elif isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
+        phase = ErrorCode.TLS
+    details = (getattr(cause, name, None) for name in ("verify_message", "reason", "strerror"))
+    return phase, str(next(filter(None, details), cause))

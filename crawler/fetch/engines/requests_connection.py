@@ -1,6 +1,5 @@
-"""urllib3 connections that go to an address chosen by the router, and that another thread can interrupt."""
+"""What the crawler adds to urllib3's connections. Each thread carries out one transfer at a time."""
 
-import base64
 import contextlib
 import http.client
 import io
@@ -8,107 +7,101 @@ import socket
 import ssl
 import threading
 import time
+from functools import cache
+from typing import Any
+from weakref import WeakSet
 
-from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.connection import HTTPConnection
 
 from crawler.fetch.engines.bodies import BodyStore
 from crawler.fetch.engines.transfer import Clock, Transfer
-from crawler.fetch.network.proxy import Proxy
-from crawler.fetch.wire import MAX_HEAD_BYTES, Head, Origin, parse_head
+from crawler.fetch.wire import MAX_HEAD_BYTES, Head, parse_head
+from crawler.model.errors import ErrorCode
 from crawler.model.http import Request
 
-_READ_SIZE = 64 * 1024
+READ_SIZE = 64 * 1024
+_MAX_IDLE_SECONDS = 60.0  # NAT gateways forget a quiet connection without telling either end
+
+
+class Interrupter:
+    """Lets another thread end a blocking read, by shutting its socket down."""
+
+    def __init__(self) -> None:
+        self.has_fired = False
+        self._lock = threading.Lock()
+        self._socket: socket.socket | None = None
+
+    def watch(self, sock: socket.socket | None) -> None:
+        with self._lock:
+            self._socket = sock
+
+    def fire(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            self.has_fired = True
+            if self._socket:  # not SSLSocket's own method, which would drop the TLS state under the reader
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
 
 class BlockingTransfer(Transfer):
-    """It belongs to its thread until `leave_thread`. Other threads may only `interrupt` and `cancel` it."""
+    """It belongs to its thread until that is done with it. Others may only fire its interrupter."""
 
     def __init__(self, request: Request, store: BodyStore, clock: Clock) -> None:
         super().__init__(request, store, clock)
-        self.interrupted = False
-        self.cancelled = False
-        self._real_start = time.monotonic()
-        self._lock = threading.Lock()
-        self._socket: socket.socket | None = None
-        self._in_thread = True
+        self.interrupter = Interrupter()
+        self.real_start = time.monotonic()
+        self.phase = ErrorCode.CONNECT  # what an error at this moment would mean
+        self.may_reuse = request.method == "GET"  # only that may be repeated if the connection proves stale
 
     def seconds_left(self) -> float:
-        return self.request.timeout - (time.monotonic() - self._real_start)
-
-    def watch(self, sock: socket.socket | None) -> None:
-        """Name the socket that the thread is about to block on; None before it is closed or passed on."""
-        with self._lock:
-            self._socket = sock
-            if sock and self.interrupted:
-                raise TimeoutError
-
-    def interrupt(self) -> None:
-        with self._lock:
-            self.interrupted = True
-            if self._socket:
-                with contextlib.suppress(OSError):
-                    # Not SSLSocket's own method, which would drop the TLS state under the reading thread.
-                    socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-
-    def cancel(self) -> None:
-        self.interrupt()
-        with self._lock:
-            self.cancelled = True
-            if not self._in_thread:
-                self.body.discard()
-
-    def leave_thread(self) -> None:
-        self.duration = time.monotonic() - self._real_start
-        with self._lock:
-            self._in_thread = False
-            if self.cancelled:
-                self.body.discard()
+        return max(self.request.timeout - (time.monotonic() - self.real_start), 0.1)
 
 
-class BadResponse(Exception):
+class _ThisThread(threading.local):
+    transfer: BlockingTransfer
+
+
+this_thread = _ThisThread()
+open_connections: WeakSet[HTTPConnection] = WeakSet()
+
+
+class BadResponse(http.client.HTTPException):
     pass
 
 
-class _Response(http.client.HTTPResponse):
-    """Takes only the body's framing from http.client.
+class _LenientResponse(http.client.HTTPResponse):
+    """Reads the head as a browser does, and leaves the body to http.client.
 
-    Its header parser refuses more than 100 fields, drops all that follow a malformed one, and is slow.
+    Its own parser refuses more than 100 fields, and drops all that follow a malformed one.
     """
 
-    head: Head
-    _method: str
-
     def begin(self) -> None:
-        self.fp = io.BufferedReader(self.fp.detach(), _READ_SIZE)
+        transfer = this_thread.transfer
+        self.fp = io.BufferedReader(self.fp.detach(), READ_SIZE)
         self._head_room = MAX_HEAD_BYTES
-        head = self._read_head()
-        while head.is_interim:
-            head = self._read_head()
-        self.head = head
-        has_body = head.status not in (101, 204, 304) and self._method != "HEAD"
-        self.chunked = has_body and head.is_chunked()
-        self.chunk_left = None
+        while (head := self._read_head()).is_interim:
+            pass
+        has_body = head.status not in (101, 204, 304) and transfer.request.method != "HEAD"
+        self.chunked, self.chunk_left = has_body and head.is_chunked(), None
         self.length = None if self.chunked else head.content_length() if has_body else 0
         if self.length and len(set(head.headers.get_all("content-length"))) > 1:
             raise BadResponse("conflicting Content-Length headers")
         options = (head.headers.get("connection") or "").lower()
         persists = "keep-alive" in options if head.version == "HTTP/1.0" else "close" not in options
-        self.keeps_alive = persists and head.status != 101 and not self.ends_at_close
-        self.will_close = False  # or http.client would close a socket that another thread is watching
+        self.will_close = not persists or head.status == 101 or (self.length is None and not self.chunked)
+        self.status, self.headers = head.status, http.client.HTTPMessage()
+        self.msg = self.headers
+        if self.length is not None:  # all that urllib3 needs; the transfer gets the fields in wire order
+            self.headers["Content-Length"] = str(self.length)
+        transfer.head = head
 
-    @property
-    def ends_at_close(self) -> bool:
-        return self.length is None and not self.chunked
-
-    def read_some(self) -> bytes:
-        """The next piece of the body; empty at its end."""
-        data = self.read1(_READ_SIZE) if self.length != 0 else b""
-        if (self.length and not data) or (self.chunk_left or 0) < 0:  # http.client lets both pass
-            raise EOFError
+    def read1(self, n: int = -1) -> bytes:
+        data = super().read1(n)
+        if (self.chunk_left or 0) < 0:  # http.client lets a negative size pass
+            raise http.client.IncompleteRead(b"")
         return data
 
     def _read_head(self) -> Head:
-        for _ in range(4):  # like a browser, skip a line break that the last answer left behind
+        for _ in range(4):  # skip a line break that the last answer left behind
             if self.fp.peek(1)[:1] not in (b"\r", b"\n"):
                 break
             self.fp.read(1)
@@ -123,105 +116,60 @@ class _Response(http.client.HTTPResponse):
             if not self._head_room:
                 raise BadResponse(f"more than {MAX_HEAD_BYTES // 1024} KiB of headers")
             if not line:
-                raise EOFError("no complete header")
+                raise http.client.HTTPException("no complete header")
             lines.append(line)
         if head := parse_head(b"".join(lines)):
             return head
         raise BadResponse("no status line")
 
 
-class Connection(HTTPConnection):
-    """Speaks over `dialled`, a socket that is already connected, so urllib3 never resolves a name."""
+class _Connection(HTTPConnection):
+    response_class = _LenientResponse
+    _last_user: Interrupter | None = None
+    _used_at = 0.0
 
-    dialled: socket.socket
-    address: str | None
-    idle_since = 0.0
+    @property
+    def is_connected(self) -> bool:
+        """A pool asks this before it hands a connection out again, and reconnects if the answer is no."""
+        is_recent = time.monotonic() < self._used_at + _MAX_IDLE_SECONDS
+        return this_thread.transfer.may_reuse and is_recent and super().is_connected
 
-    def _new_conn(self) -> socket.socket:
-        return self.dialled
+    def connect(self) -> None:
+        super().connect()
+        this_thread.transfer.may_reuse = False
+        open_connections.add(self)
 
-    def read_head(self) -> _Response:
-        self.response_class = _Response  # only now, because a proxy's answer to CONNECT needs the usual one
-        response = http.client.HTTPConnection.getresponse(self)
-        assert isinstance(response, _Response)
-        return response
+    def close(self) -> None:
+        open_connections.discard(self)
+        super().close()
 
-
-class TlsConnection(Connection, HTTPSConnection):
-    pass
-
-
-def dial(
-    transfer: BlockingTransfer, address: str | None, proxy: Proxy | None, timeout: float
-) -> socket.socket:
-    """A socket to `address`, or to the proxy, or through a SOCKS proxy."""
-    if proxy is None:
-        assert address
-        family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        return _connect(transfer, socket.socket(family), (address, transfer.origin.port), timeout)
-    if proxy.scheme == "http":
-        return socket.create_connection((proxy.hostname, proxy.port), timeout)
-    import socks
-
-    # PySocks connects to the proxy in the socket's own family, whatever the family of the target.
-    sock = socks.socksocket(socket.AF_INET6 if ":" in proxy.hostname else socket.AF_INET)
-    sock.set_proxy(socks.SOCKS5, proxy.hostname, proxy.port, True, proxy.user, proxy.password)
-    sock = _connect(transfer, sock, (address or transfer.origin.hostname, transfer.origin.port), timeout)
-    return socket.socket(fileno=sock.detach())
-
-
-def _connect(
-    transfer: BlockingTransfer, sock: socket.socket, peer: tuple[str, int], timeout: float
-) -> socket.socket:
-    with contextlib.ExitStack() as on_error:
-        on_error.enter_context(sock)
+    def request(self, method: str, url: str, *args: Any, **options: Any) -> None:
+        """`url` ends in a slash, and the target is added here, since urllib3 would quote it again."""
+        transfer = this_thread.transfer
+        if self.is_closed:  # plain HTTP would connect within the write, after the check of the lease
+            self.connect()
+        if self._last_user:
+            self._last_user.watch(None)
+        self._last_user, transfer.phase = transfer.interrupter, ErrorCode.CONNECTION_LOST
+        transfer.interrupter.watch(self.sock)
+        if transfer.interrupter.has_fired or not transfer.may_send():
+            raise TimeoutError
         try:
-            transfer.watch(sock)
-            sock.settimeout(timeout)
-            sock.connect(peer)
+            super().request(method, url[:-1] + transfer.target, *args, **options)
         finally:
-            transfer.watch(None)
-        on_error.pop_all()
-    return sock
+            transfer.flight.sent_at = self._used_at = time.monotonic()
 
 
-def open_connection(
-    transfer: BlockingTransfer, sock: socket.socket, proxy: Proxy | None, tls: ssl.SSLContext | None
-) -> Connection:
-    """Set up the tunnel and TLS, where the origin needs them. The connection owns `sock`."""
-    origin = transfer.origin
-    connection = _new_connection(origin, proxy, tls)
-    connection.dialled = sock
-    try:
-        sock.settimeout(None)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if tls is None:
-            connection.connect()
-            return connection
-        with sock.dup() as twin:  # TLS takes the descriptor away from `sock` before the handshake
-            try:
-                transfer.watch(twin)
-                connection.connect()
-            finally:
-                transfer.watch(None)
-    except BaseException:
-        sock.close()
-        connection.close()
-        raise
-    return connection
+@cache
+def extended(connection_class: type) -> Any:
+    """urllib3 has a class for each mix of plain, TLS and SOCKS."""
+    bases = (_Connection,) if connection_class is HTTPConnection else (_Connection, connection_class)
+    return type(connection_class.__name__, bases, {})
 
 
-def _new_connection(origin: Origin, proxy: Proxy | None, tls: ssl.SSLContext | None) -> Connection:
-    if tls is None:
-        return Connection(origin.hostname, origin.port, timeout=None)
-    connection = TlsConnection(origin.hostname, origin.port, timeout=None, ssl_context=tls)
-    if proxy and proxy.scheme == "http":
-        connection.set_tunnel(origin.hostname, origin.port, proxy_headers(proxy))
-    return connection
-
-
-def proxy_headers(proxy: Proxy) -> dict[str, str]:
-    if not proxy.user:
-        return {}
-    token = base64.b64encode(f"{proxy.user}:{proxy.password}".encode()).decode()
-    return {"Proxy-Authorization": f"Basic {token}"}
+class TlsContext(ssl.SSLContext):
+    def wrap_socket(self, sock: socket.socket, *args: Any, **options: Any) -> ssl.SSLSocket:
+        """A handshake cannot be interrupted, so it gets the time that is left."""
+        this_thread.transfer.phase = ErrorCode.TLS
+        sock.settimeout(this_thread.transfer.seconds_left())
+        return super().wrap_socket(sock, *args, **options)

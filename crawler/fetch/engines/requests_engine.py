@@ -18,7 +18,7 @@ class RequestsFetcher:
 
     def __init__(self, router: Router, store: BodyStore, ca_file: str, capacity: int, max_idle: int) -> None:
         self.capacity = capacity
-        self._adapter = Adapter(router, ca_file, max_idle)
+        self._adapter = Adapter(router, ca_file, capacity, max_idle)
         self._store = store
         self._clock = Clock()
         self._next_sweep = 0.0
@@ -26,6 +26,8 @@ class RequestsFetcher:
         self._waiting: queue.SimpleQueue[BlockingTransfer | None] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[BlockingTransfer] = queue.SimpleQueue()
         self._running: set[BlockingTransfer] = set()  # with cancelled ones, until their threads are free
+        self._cancelled: set[BlockingTransfer] = set()
+        self._handing_over = threading.Lock()
         self._outbox = Outbox()
 
     def start(self, request: Request) -> Flight:
@@ -50,8 +52,11 @@ class RequestsFetcher:
                 return self._outbox.deliver()
 
     def cancel_all(self) -> None:
+        with self._handing_over:
+            self._collect(0)
+            self._cancelled |= self._running
         for transfer in self._running:
-            transfer.cancel()
+            transfer.interrupter.fire()
         self._outbox.discard()
 
     def close(self) -> None:
@@ -66,7 +71,9 @@ class RequestsFetcher:
             transfer = self._finished.get(timeout=timeout)
             while True:
                 self._running.remove(transfer)
-                if not transfer.cancelled:
+                if transfer in self._cancelled:
+                    self._cancelled.remove(transfer)
+                else:
                     self._outbox.append(transfer)
                 transfer = self._finished.get_nowait()
 
@@ -76,11 +83,14 @@ class RequestsFetcher:
             self._next_sweep = now + SWEEP_INTERVAL / 2
             for transfer in self._running:
                 if now >= transfer.deadline:
-                    transfer.interrupt()
+                    transfer.interrupter.fire()
 
     def _work(self) -> None:
         while transfer := self._waiting.get():
             self._adapter.carry_out(transfer)
-            transfer.leave_thread()
-            self._finished.put(transfer)
+            transfer.duration = time.monotonic() - transfer.real_start
+            with self._handing_over:
+                if transfer in self._cancelled:
+                    transfer.body.discard()
+                self._finished.put(transfer)
             del transfer  # or an idle thread would keep its last body alive

@@ -1,7 +1,8 @@
 """The value of --proxy."""
 
+import base64
 from dataclasses import dataclass, field
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from crawler.model.errors import CrawlerError
 
@@ -26,6 +27,17 @@ class Proxy:
         """Without user and password."""
         hostname = f"[{self.hostname}]" if ":" in self.hostname else self.hostname
         return f"{self.scheme}://{hostname}:{self.port}"
+
+    @property
+    def url_with_login(self) -> str:
+        login = f"{quote(self.user, safe='')}:{quote(self.password, safe='')}@" if self.user else ""
+        return self.url.replace("://", f"://{login}")
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """For an HTTP proxy."""
+        token = base64.b64encode(f"{self.user}:{self.password}".encode()).decode()
+        return {"Proxy-Authorization": f"Basic {token}"} if self.user else {}
 
 
 def parse_proxy(text: str) -> Proxy:

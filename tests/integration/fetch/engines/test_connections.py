@@ -70,6 +70,17 @@ def test_idle_connections_are_bounded(make_fetcher, resolver, site):
     site.wait_until(lambda: site.open_connections <= 512)
 
 
+def test_idle_connections_are_bounded_over_all_hosts_that_have_several(make_fetcher, site):
+    fetcher, all_in = make_fetcher(max_in_flight=8), threading.Barrier(8, timeout=60)
+    site.handle("/", lambda hit: Reply(body=str(all_in.wait())))
+    for number in range(80):
+        for _ in range(8):
+            fetcher.start(request(f"http://h{number}.localhost:{site.port}/"))
+        assert {flight.result.status for flight in finish(fetcher, 8)} == {200}
+    assert site.connections == 640
+    site.wait_until(lambda: site.open_connections <= 512 + 2 * 8)
+
+
 def test_capacity_fits_the_descriptor_limit(engine, tmp_path):
     script = f"""
 import pathlib, resource, sys
