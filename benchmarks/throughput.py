@@ -1,11 +1,13 @@
 """Pages a second on a manual that nginx serves from several loopback hosts, beside other crawlers.
 
 python -m benchmarks.throughput
+python -m benchmarks.throughput --only requests,release-requests
 python -m benchmarks.throughput --only curl --runs 1 --wrap 'py-spy record -s -o curl.svg --'
 """
 
 import argparse
 import shlex
+import subprocess
 from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -15,12 +17,15 @@ from benchmarks.harness.chart import bar_chart
 from benchmarks.harness.database import Database, running_server
 from benchmarks.harness.manuals import FOLDERS, Manual
 from benchmarks.harness.nginx import loopback_address, nginx
-from benchmarks.harness.processes import Invalid, Running, run_main
+from benchmarks.harness.processes import CRAWLER, Invalid, Running, run_main
+from tests.support.release import RELEASES, installed
 
-ENGINES = ("curl", "requests")
+ENGINES = ("curl", "requests", "release-curl", "release-requests")
 LABELS = {
     "curl": "crawler, curl",
     "requests": "crawler, requests",
+    "release-curl": "last release, curl",
+    "release-requests": "last release, requests",
     "scrapy": "Scrapy",
     "scrapy-hrefs": "Scrapy, hrefs only",
     "crawlee": "Crawlee, in memory",
@@ -86,12 +91,18 @@ def run_once(server, manual, entry, options):
             served = stack.enter_context(nginx(manual.site, [*map(loopback_address, range(entry.hosts))]))
             seeds = manual.seeds(served)
             if entry.name in ENGINES:
-                database = databases.enter_context(server.fresh())
+                version, _, engine = entry.name.rpartition("-")
+                command = installed([*RELEASES.values()][-1]) / "crawler" if version else CRAWLER
+                database = databases.enter_context(server.fresh(migrated=False))
+                subprocess.run(
+                    [command, "migrate", "--db", database.address.url], check=True, capture_output=True
+                )
                 if entry.beside_snapshot:
                     stack.enter_context(open_snapshot(database))
                 running = database.crawler(
-                    *("--engine", entry.name, "--num-workers", options.workers, "--delay", 0),
+                    *("--engine", engine, "--num-workers", options.workers, "--delay", 0),
                     *("--host-concurrency", options.host_concurrency, *shlex.split(options.flags), *seeds),
+                    command=command,
                     wrapper=shlex.split(options.wrap),
                 )
             else:

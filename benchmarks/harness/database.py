@@ -39,10 +39,10 @@ class Database:
     def value(self, statement, *parameters):
         return next((row[0] for row in self.rows(statement, *parameters)), None)
 
-    def crawler(self, *arguments, wrapper=()):
+    def crawler(self, *arguments, command=CRAWLER, wrapper=()):
         """Starts the installed command on this database. It may connect to loopback only."""
-        command = [*wrapper, CRAWLER, "--allow-private=127.0.0.0/8", *arguments]
-        return Running(command, env={"CRAWLER_DB": self.address.url})
+        line = [*wrapper, command, "--allow-private=127.0.0.0/8", *arguments]
+        return Running(line, env={"CRAWLER_DB": self.address.url})
 
     def close(self):
         self._connection.close()

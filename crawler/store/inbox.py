@@ -48,10 +48,10 @@ def take_notes(tx: Transaction, limit: int) -> list[Note]:
     """Removes the notes that it returns."""
     rows = [
         row
-        for condition in ("IS NULL", "<= {now}")
+        for condition in ("IS NULL", "<= :now")
         for row in tx.rows(
             f"SELECT id, {_COLUMNS} FROM crawler_inbox FORCE INDEX (inbox_in_order) WHERE due_at {condition} "
-            "LIMIT {limit} FOR UPDATE SKIP LOCKED",
+            "LIMIT :limit FOR UPDATE SKIP LOCKED",
             now=tx.now,
             limit=limit,
         )

@@ -8,7 +8,7 @@ from crawler.model.errors import CrawlerError
 from crawler.model.extraction import Extractor
 from crawler.model.policy import Crawl, FormKeyword, Settings, UrlRule
 from crawler.rules.policy import Policy
-from crawler.store.mysql.sql import Sql, literal
+from crawler.store.mysql.sql import Sql, assignments
 
 T = TypeVar("T")
 
@@ -45,31 +45,29 @@ def load_policy(sql: Sql) -> Policy:
 
 
 def write_settings(sql: Sql, values: Mapping[str, Any]) -> None:
-    sql.run(f"UPDATE setting SET {_assignments(values)}")
+    sql.run(f"UPDATE setting SET {assignments(values)}", **values)
 
 
 def write_named_row(sql: Sql, table: str, name: str, values: Mapping[str, Any]) -> None:
     """Sets columns of a crawl or a host, and adds the row if it is missing."""
     sql.run(
-        f"INSERT INTO {table} SET {_assignments({'name': name, **values})} "
-        f"ON DUPLICATE KEY UPDATE {_assignments(values)}"
+        f"INSERT INTO {table} SET name = :name, {assignments(values)} "
+        f"ON DUPLICATE KEY UPDATE {assignments(values)}",
+        name=name,
+        **values,
     )
 
 
 def add_missing_rows(sql: Sql, table: str, names: Collection[str]) -> None:
     """Looks first, because an insert of a name would wait for a client that has its row locked."""
-    present = sql.column(f"SELECT name FROM {table} WHERE name IN {{names}}", names=names)
+    present = sql.column(f"SELECT name FROM {table} WHERE name IN :names", names=names)
     sql.insert(f"INSERT IGNORE INTO {table} (name)", [(name,) for name in sorted({*names} - {*present})])
 
 
 def report_extractor_error(sql: Sql, extractor: Extractor, message: str) -> None:
     if sql.rows(
-        "SELECT id FROM extractor WHERE id = {id} AND expression = {expression} FOR UPDATE SKIP LOCKED",
+        "SELECT id FROM extractor WHERE id = :id AND expression = :expression FOR UPDATE SKIP LOCKED",
         id=extractor.id,
         expression=extractor.expression,
     ):
-        sql.run("UPDATE extractor SET error = {message} WHERE id = {id}", message=message, id=extractor.id)
-
-
-def _assignments(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{column} = {literal(value)}" for column, value in values.items())
+        sql.run("UPDATE extractor SET error = :message WHERE id = :id", message=message, id=extractor.id)

@@ -112,7 +112,7 @@ class Ledger:
         if tx.settings.lease_seconds != self._lease_seconds:
             # The server drops a frozen worker's connection, and with it any lock that the worker holds.
             tx.run(
-                "SET wait_timeout = {s}, net_read_timeout = {s}, net_write_timeout = {s}",
+                "SET wait_timeout = :s, net_read_timeout = :s, net_write_timeout = :s",
                 s=math.ceil(tx.settings.lease_seconds),
             )
             self._lease_seconds = tx.settings.lease_seconds

@@ -12,7 +12,7 @@ from typing import Any
 
 from crawler.store.mysql.address import Address
 from crawler.store.mysql.query import Column
-from crawler.store.reports.views import stream, streaming
+from crawler.store.reports.views import Query, stream, streaming
 from crawler.web.latest import is_stale
 
 MAX_ROWS = 5000
@@ -25,7 +25,7 @@ _MAX_SECONDS = 900
 class Snapshot:
     """`rows` only grows, so it may be read while the query runs."""
 
-    def __init__(self, address: Address, query: str, patience: float) -> None:
+    def __init__(self, address: Address, query: Query, patience: float) -> None:
         self.columns: list[Column] = []
         self.rows: list[tuple[Any, ...]] = []
         self.is_cut = self.is_cancelled = False
@@ -60,7 +60,7 @@ class Snapshot:
             self.is_cancelled = True
             self._interrupt()
 
-    def _read(self, address: Address, query: str) -> None:
+    def _read(self, address: Address, query: Query) -> None:
         try:
             with streaming(address, _MAX_SECONDS) as session:
                 self._interrupt = session.cancel
@@ -93,12 +93,12 @@ class Snapshots:
 
     def __init__(self, address: Address, patience: float = 20) -> None:
         self._address, self._patience = address, patience
-        self._newest: OrderedDict[str, Snapshot] = OrderedDict()
-        self._good: dict[str, Snapshot] = {}
-        self._pinned: set[str] = set()
+        self._newest: OrderedDict[Query, Snapshot] = OrderedDict()
+        self._good: dict[Query, Snapshot] = {}
+        self._pinned: set[Query] = set()
         self._lock = threading.Lock()
 
-    def get(self, query: str, renew: bool) -> tuple[Snapshot, Snapshot | None]:
+    def get(self, query: Query, renew: bool) -> tuple[Snapshot, Snapshot | None]:
         """The newest run of the query, and the last one that ended well."""
         with self._lock:
             newest = self._newest.get(query)
@@ -110,7 +110,7 @@ class Snapshots:
             self._newest.move_to_end(query)
             return newest, self._good.get(query)
 
-    def prepare(self, query: str) -> None:
+    def prepare(self, query: Query) -> None:
         """Run it to its end, and always keep a result."""
         self._pinned.add(query)
         snapshot, _ = self.get(query, renew=False)

@@ -14,9 +14,8 @@ from crawler.model.errors import CrawlerError
 from crawler.store.mysql.address import Address
 from crawler.store.mysql.connection import is_database_error
 from crawler.store.mysql.sql import Sql
-from crawler.store.reports.queue_size import read_queue_size
 from crawler.store.reports.session import read_only_engine, reading
-from crawler.store.reports.status import database_time, read_waits
+from crawler.store.reports.status import read_queue_size, read_waits
 from crawler.store.reports.totals import Census, count_urls, estimate_urls, has_more_urls_than
 from crawler.store.reports.views import opening_queries
 from crawler.web.latest import Latest
@@ -74,7 +73,7 @@ class Sources:
         """No table has the queue's past."""
         while not self._closed.is_set():
             with _surviving(), self.sql() as sql:
-                self.queue_sizes.append((database_time(sql), read_queue_size(sql)))
+                self.queue_sizes.append((sql.read_clock(), read_queue_size(sql)))
             self._closed.wait(QUEUE_INTERVAL)
 
     def _prepare(self) -> None:

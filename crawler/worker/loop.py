@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from crawler.model.options import WorkerOptions
 from crawler.store.admit import notes as intake
-from crawler.store.frontier.due_hosts import any_due
+from crawler.store.frontier.due_hosts import ANY_DUE
 from crawler.store.transaction import LeaseLost
 from crawler.store.worker_connection import Ledger, Unavailable
 from crawler.worker.claim import Claimer
@@ -98,7 +98,8 @@ class Worker:
         interest = claimer.interest(is_idle=now > self._worked_at + POLL / 3 and not self._dispatcher.is_busy)
         with self._ledger.reading() as sql:
             due, waiting = sql.rows(
-                f"SELECT {any_due(interest) if may_claim else 0}, {intake.ANY_WAITING if may_take_in else 0}"
+                f"SELECT {ANY_DUE if may_claim else 0}, {intake.ANY_WAITING if may_take_in else 0}",
+                **interest.parameters(),
             )[0]
         if may_take_in and not waiting and (took := time.monotonic() - now) > 0.1:
             self._intake_at = now + 5 * took  # it had to step over the rows of a client's open bulk insert

@@ -122,8 +122,7 @@ class Progress(logging.Handler):
 
 def _read_counts(sql: "Sql", crawl: str | None, fetches: int) -> dict[str, int]:
     """This runs between the supervisor's heartbeats, so a huge table is left to `crawler status`."""
-    from crawler.store.reports.queue_size import read_queue_size
-    from crawler.store.reports.status import is_quick_to_count, read_totals
+    from crawler.store.reports.status import is_quick_to_count, read_queue_size, read_totals
 
     if is_quick_to_count(sql):
         return asdict(read_totals(sql, crawl))

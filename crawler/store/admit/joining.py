@@ -26,7 +26,7 @@ def submitted_known_urls(tx: Transaction, notes: Sequence[Note]) -> list[Note]:
     select = """SELECT url_hash, id, crawl, depth, state,
                        EXISTS (SELECT 1 FROM crawl_url WHERE url_id = url.id AND seed_id <> url.id)
                        AND state = 'queued' AS is_target
-                FROM url WHERE url_hash IN {hashes}"""
+                FROM url WHERE url_hash IN :hashes"""
     rows = (
         {row[0]: row for row in tx.rows(select, hashes={note.url_hash for note in by_hash})}
         if by_hash
@@ -91,7 +91,7 @@ def _read_rows(tx: Transaction, ids: Collection[int]) -> dict[int, Any]:
             """SELECT u.id, u.url, u.crawl, u.state, u.error_code, u.content_type, u.redirect_to, u.download,
                       u.http_status, u.fetched_at, q.stage, h.kind AS hop, d.id AS document, f.url_id AS file
                FROM url u LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id
-               LEFT JOIN document d ON d.id = u.id LEFT JOIN file f ON f.url_id = u.id WHERE u.id IN {ids}""",
+               LEFT JOIN document d ON d.id = u.id LEFT JOIN file f ON f.url_id = u.id WHERE u.id IN :ids""",
             ids=ids,
         )
     }
@@ -148,10 +148,10 @@ def schedule_recrawls(tx: Transaction, members: Sequence[tuple[int, str]], only_
     for crawl in {crawl for _, crawl in members}:
         seconds = tx.policy.of(crawl).crawl.recrawl_after
         if seconds or not only_sooner:
-            due_at = "fetched_at + INTERVAL {microseconds} MICROSECOND"
+            due_at = "fetched_at + INTERVAL :microseconds MICROSECOND"
             tx.run(
                 f"UPDATE url u LEFT JOIN hop h ON h.src_id = u.id SET next_fetch_at = {due_at} "
-                "WHERE u.id IN {ids} AND u.state <> 'queued' AND NOT h.kind <=> 'spelling'"
+                "WHERE u.id IN :ids AND u.state <> 'queued' AND NOT h.kind <=> 'spelling'"
                 + (f" AND (next_fetch_at IS NULL OR next_fetch_at > {due_at})" if only_sooner else ""),
                 microseconds=seconds and round(seconds * 1e6),
                 ids=[id for id, name in members if name == crawl],

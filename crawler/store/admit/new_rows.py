@@ -24,7 +24,7 @@ def admit_new_rows(tx: Transaction, limit: int) -> int:
                   q.due_at, q.queued_at, q.version, q.hops,
                   IF(u.fetched_at > q.queued_at AND u.error_code IS NULL, u.redirect_to, NULL) AS redirect_to
            FROM crawler_queue q FORCE INDEX (queue_in_order) JOIN url u ON u.id = q.id
-           WHERE q.stage = 'new' LIMIT {limit} FOR UPDATE SKIP LOCKED""",
+           WHERE q.stage = 'new' LIMIT :limit FOR UPDATE SKIP LOCKED""",
         limit=limit,
     )
     if not rows:

@@ -52,7 +52,7 @@ def _cancel_respelled(tx: Transaction, targets: set[int]) -> None:
         return
     locked, _ = lock_urls(tx, targets)
     ids = tx.column(
-        """SELECT id FROM url u WHERE id IN {ids} AND state = 'queued' AND final_id IS NULL
+        """SELECT id FROM url u WHERE id IN :ids AND state = 'queued' AND final_id IS NULL
            AND NOT EXISTS (SELECT 1 FROM hop WHERE dst_id = u.id)
            AND NOT EXISTS (SELECT 1 FROM crawl_url c JOIN url s ON s.id = c.seed_id WHERE c.url_id = u.id)
            AND NOT EXISTS (SELECT 1 FROM crawler_inbox WHERE url_hash = u.url_hash OR url_id = u.id)
@@ -79,7 +79,7 @@ def _next_members(tx: Transaction, note: Note) -> list[tuple[int, Reach]]:
     """A crawl may be huge, so a note about one covers a few rows and leaves a note for the rest."""
     rows = tx.rows(
         "SELECT url_id, crawl, depth, seed_id, role FROM crawl_url FORCE INDEX (PRIMARY) "
-        "WHERE url_id > {after} AND ({crawl} IS NULL OR crawl = {crawl}) ORDER BY url_id LIMIT {limit}",
+        "WHERE url_id > :after AND (:crawl IS NULL OR crawl = :crawl) ORDER BY url_id LIMIT :limit",
         after=note.url_id or 0,
         crawl=note.crawl,
         limit=_WALK,

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from crawler.model.errors import CrawlerError
 from crawler.rules.keys import url_hash
 from crawler.rules.urls import check_storable
+from crawler.store.mysql.sql import Sql, batched
 
 MAX_CRAWL_CHARS = 64
 PRIORITIES = range(-(2**31), 2**31)
@@ -33,12 +34,10 @@ def submit(
         raise CrawlerError(f"The priority must be from {PRIORITIES[0]:,} to {PRIORITIES[-1]:,}.")
     for url in urls:
         check_storable(url)
-    distinct = list(dict.fromkeys(urls))
     added = 0
-    for start in range(0, len(distinct), _ROWS_PER_STATEMENT):
-        batch = distinct[start : start + _ROWS_PER_STATEMENT]
+    for batch in batched(dict.fromkeys(urls), _ROWS_PER_STATEMENT):
         if priority or refetch:
-            _steer_known(connection, batch, priority, refetch)
+            _steer_known(Sql(connection), batch, priority, refetch)
         added += connection.exec_driver_sql(
             "INSERT IGNORE INTO url (url, crawl, priority) VALUES (%s, %s, %s)",
             [(url, crawl, priority) for url in batch],
@@ -51,13 +50,14 @@ def check_crawl_name(name: str) -> None:
         raise CrawlerError(f"The name of a crawl must have 1 to {MAX_CRAWL_CHARS} printable characters.")
 
 
-def _steer_known(connection: Connection, urls: list[str], priority: int, refetch: bool) -> None:
-    hashes = ", ".join(f"X'{url_hash(url).hex()}'" for url in urls)
+def _steer_known(sql: Sql, urls: list[str], priority: int, refetch: bool) -> None:
+    hashes = [url_hash(url) for url in urls]
     # Two statements, since the trigger takes a change of priority for nothing more than that.
     if priority:
-        connection.exec_driver_sql(
-            f"UPDATE url SET priority = %s WHERE url_hash IN ({hashes}) AND priority <> %s",
-            (priority, priority),
+        sql.run(
+            "UPDATE url SET priority = :priority WHERE url_hash IN :hashes AND priority <> :priority",
+            priority=priority,
+            hashes=hashes,
         )
     if refetch:
-        connection.exec_driver_sql(f"UPDATE url SET state = 'queued' WHERE url_hash IN ({hashes})")
+        sql.run("UPDATE url SET state = 'queued' WHERE url_hash IN :hashes", hashes=hashes)

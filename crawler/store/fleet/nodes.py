@@ -2,25 +2,26 @@
 
 from collections.abc import Mapping
 
-from crawler.store.mysql.sql import Sql, literal
+from crawler.store.mysql.sql import Sql, assignments
 from crawler.store.transaction import Transaction
 
 
 def report_node(sql: Sql, node_id: int, values: Mapping[str, object]) -> None:
     """Adds the row again if a long silence has cost the node its row."""
-    changes = ", ".join(f"{column} = {literal(value)}" for column, value in values.items())
-    changes += ", heartbeat_at = UTC_TIMESTAMP(3)"
-    sql.run(f"INSERT INTO node SET id = {node_id}, {changes} ON DUPLICATE KEY UPDATE {changes}")
+    changes = f"{assignments(values)}, heartbeat_at = UTC_TIMESTAMP(3)"
+    sql.run(
+        f"INSERT INTO node SET id = :id, {changes} ON DUPLICATE KEY UPDATE {changes}", id=node_id, **values
+    )
 
 
 def remove_node(sql: Sql, node_id: int) -> None:
-    sql.run("DELETE FROM node WHERE id = {id}", id=node_id)
+    sql.run("DELETE FROM node WHERE id = :id", id=node_id)
 
 
 def forget_silent_nodes(tx: Transaction) -> None:
     since = tx.after(-tx.settings.lease_seconds)
     if ids := tx.column(
-        "SELECT id FROM node WHERE heartbeat_at < {since} AND id NOT IN (SELECT node_id FROM worker)",
+        "SELECT id FROM node WHERE heartbeat_at < :since AND id NOT IN (SELECT node_id FROM worker)",
         since=since,
     ):
-        tx.run("DELETE FROM node WHERE id IN {ids}", ids=ids)
+        tx.run("DELETE FROM node WHERE id IN :ids", ids=ids)

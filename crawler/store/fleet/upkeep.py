@@ -24,16 +24,16 @@ def any_queued_or_due(sql: Sql) -> bool:
 def queue_due_recrawls(tx: Transaction, due_by: datetime | None) -> bool:
     """Returns whether more are due."""
     rows = tx.rows(
-        """SELECT id, state, crawl FROM url FORCE INDEX (url_by_next_fetch) WHERE next_fetch_at <= {now}
-           LIMIT {limit} FOR UPDATE SKIP LOCKED""",
+        """SELECT id, state, crawl FROM url FORCE INDEX (url_by_next_fetch) WHERE next_fetch_at <= :now
+           LIMIT :limit FOR UPDATE SKIP LOCKED""",
         now=due_by or tx.now,
         limit=BATCH,
     )
     if rows:
-        tx.run("UPDATE url SET next_fetch_at = NULL WHERE id IN {ids}", ids=[row.id for row in rows])
+        tx.run("UPDATE url SET next_fetch_at = NULL WHERE id IN :ids", ids=[row.id for row in rows])
         spellings = {
             *tx.column(
-                "SELECT src_id FROM hop WHERE src_id IN {ids} AND kind = 'spelling'", ids=[r.id for r in rows]
+                "SELECT src_id FROM hop WHERE src_id IN :ids AND kind = 'spelling'", ids=[r.id for r in rows]
             )
         }
         # In a crawl that repeats, the target of a redirect has a schedule of its own.
@@ -48,12 +48,12 @@ def release_unpaused(tx: Transaction) -> bool:
     """Returns whether more may be waiting."""
     ids = tx.column(
         """SELECT DISTINCT STRAIGHT_JOIN q.id FROM crawler_queue q FORCE INDEX (queue_in_order)
-           JOIN crawl_url c ON c.url_id = q.id WHERE q.stage = 'paused' AND (c.crawl IN {paused}) IS NOT TRUE
-           LIMIT {limit}""",
+           JOIN crawl_url c ON c.url_id = q.id WHERE q.stage = 'paused' AND (c.crawl IN :paused) IS NOT TRUE
+           LIMIT :limit""",
         paused=[crawl.name for crawl in tx.policy.crawls.values() if crawl.paused],
         limit=BATCH,
     )
-    select = "SELECT id FROM crawler_queue WHERE id IN {ids} AND stage = 'paused' FOR UPDATE SKIP LOCKED"
+    select = "SELECT id FROM crawler_queue WHERE id IN :ids AND stage = 'paused' FOR UPDATE SKIP LOCKED"
     set_stage(tx, tx.column(select, ids=ids) if ids else (), "new")
     return bool(ids)
 
@@ -62,7 +62,7 @@ def release_held(tx: Transaction, hold: Hold) -> bool:
     """For a worker that has what the rows wait for. Returns whether more may be waiting."""
     rows = tx.rows(
         """SELECT STRAIGHT_JOIN q.id, u.host, q.urgency FROM crawler_queue q FORCE INDEX (queue_in_order)
-           JOIN url u ON u.id = q.id WHERE q.stage = {stage} LIMIT {limit} FOR UPDATE SKIP LOCKED""",
+           JOIN url u ON u.id = q.id WHERE q.stage = :stage LIMIT :limit FOR UPDATE SKIP LOCKED""",
         stage=hold,
         limit=BATCH,
     )
@@ -81,13 +81,13 @@ def trim_fetch_log(tx: Transaction) -> bool:
     if tx.settings.fetch_log_days is None:
         return False
     ids = tx.column(
-        "SELECT id FROM (SELECT id, fetched_at FROM fetch_log ORDER BY id LIMIT {limit}) oldest "
-        "WHERE fetched_at < {t}",
+        "SELECT id FROM (SELECT id, fetched_at FROM fetch_log ORDER BY id LIMIT :limit) oldest "
+        "WHERE fetched_at < :t",
         limit=BATCH,
         t=tx.after(-86400 * tx.settings.fetch_log_days),
     )
     if ids:
-        ids = tx.column("SELECT id FROM fetch_log WHERE id IN {ids} FOR UPDATE SKIP LOCKED", ids=ids)
+        ids = tx.column("SELECT id FROM fetch_log WHERE id IN :ids FOR UPDATE SKIP LOCKED", ids=ids)
         tx.delete("fetch_log", "id", ids)
     return len(ids) == BATCH
 
@@ -96,11 +96,11 @@ def names_to_resolve(sql: Sql, skipped: Collection[str], limit: int) -> list[str
     """Of the hosts that are next to be fetched, those whose addresses are unknown or out of date."""
     return sql.column(
         """SELECT host FROM (SELECT host, resolved_until FROM frontier FORCE INDEX (frontier_by_due)
-                             WHERE due_at < UTC_TIMESTAMP(3) + INTERVAL {seconds} SECOND
-                             ORDER BY due_at LIMIT {hosts}) soonest
+                             WHERE due_at < UTC_TIMESTAMP(3) + INTERVAL :seconds SECOND
+                             ORDER BY due_at LIMIT :hosts) soonest
            WHERE (resolved_until IS NULL OR resolved_until < UTC_TIMESTAMP(3))
-             AND (host IN {skipped}) IS NOT TRUE
-           LIMIT {limit}""",
+             AND (host IN :skipped) IS NOT TRUE
+           LIMIT :limit""",
         seconds=_SECONDS_AHEAD,
         hosts=_HOSTS_AHEAD,
         skipped=skipped,
@@ -109,7 +109,7 @@ def names_to_resolve(sql: Sql, skipped: Collection[str], limit: int) -> list[str
 
 
 def save_addresses(tx: Transaction, found: Mapping[str, tuple[Sequence[str], float]]) -> None:
-    select = f"SELECT {COLUMNS} FROM frontier WHERE id IN {{ids}} FOR UPDATE SKIP LOCKED"
+    select = f"SELECT {COLUMNS} FROM frontier WHERE id IN :ids FOR UPDATE SKIP LOCKED"
     hosts = [as_host(row) for row in tx.rows(select, ids=[*map(host_id, found)])]
     for host in hosts:
         note_addresses(tx, host, *found[host.host])

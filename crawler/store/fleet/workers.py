@@ -36,7 +36,7 @@ def register(tx: Transaction, identity: Identity) -> int:
 def renew(tx: Transaction, worker_id: int) -> None:
     """The fence: the row stays locked until the commit, so nobody can take the turns over in between."""
     until = tx.after(tx.settings.lease_seconds)
-    if not tx.run("UPDATE worker SET lease_until = {until} WHERE id = {id}", until=until, id=worker_id):
+    if not tx.run("UPDATE worker SET lease_until = :until WHERE id = :id", until=until, id=worker_id):
         raise LeaseLost("The worker was silent for too long, and its work has been handed on.")
 
 
@@ -44,7 +44,7 @@ def renew_now(sql: Sql, worker_id: int, seconds: float) -> bool:
     """Outside a transaction. Returns whether the worker still has its row."""
     return bool(
         sql.run(
-            "UPDATE worker SET lease_until = UTC_TIMESTAMP(3) + INTERVAL {n} MICROSECOND WHERE id = {id}",
+            "UPDATE worker SET lease_until = UTC_TIMESTAMP(3) + INTERVAL :n MICROSECOND WHERE id = :id",
             n=math.ceil(seconds * 1000) * 1000,
             id=worker_id,
         )
@@ -53,7 +53,7 @@ def renew_now(sql: Sql, worker_id: int, seconds: float) -> bool:
 
 def describe(sql: Sql, worker_id: int, has_browser: bool, problem: str | None) -> None:
     sql.run(
-        "UPDATE worker SET has_browser = {browser}, problem = {problem} WHERE id = {id}",
+        "UPDATE worker SET has_browser = :browser, problem = :problem WHERE id = :id",
         browser=has_browser,
         problem=problem,
         id=worker_id,
@@ -61,7 +61,7 @@ def describe(sql: Sql, worker_id: int, has_browser: bool, problem: str | None) -
 
 
 def read_fleet(tx: Transaction) -> Fleet:
-    nodes = tx.column("SELECT node_id FROM worker WHERE fetches AND lease_until > {now}", now=tx.now)
+    nodes = tx.column("SELECT node_id FROM worker WHERE fetches AND lease_until > :now", now=tx.now)
     return Fleet(tuple(sorted({*nodes})), len(nodes))
 
 
@@ -76,7 +76,7 @@ def reap(tx: Transaction, machine: str, is_running: Callable[[int], bool], expir
         dead = [
             id
             for id, where, pid, lease_until in tx.rows(
-                "SELECT id, machine, pid, lease_until FROM worker WHERE id IN {ids} FOR UPDATE SKIP LOCKED",
+                "SELECT id, machine, pid, lease_until FROM worker WHERE id IN :ids FOR UPDATE SKIP LOCKED",
                 ids=dead,
             )
             if lease_until < tx.now or (where == machine and not is_running(pid))
@@ -87,13 +87,11 @@ def reap(tx: Transaction, machine: str, is_running: Callable[[int], bool], expir
 
 
 def retire(tx: Transaction, worker_ids: Collection[int], has_crashed: bool, holds_turns: bool = True) -> None:
-    tx.run("DELETE FROM worker WHERE id IN {ids}", ids=worker_ids)
+    tx.run("DELETE FROM worker WHERE id IN :ids", ids=worker_ids)
     if not holds_turns:
         return
     pattern = '"worker_id":({}),'.format("|".join(map(str, worker_ids)))
-    hosts = lock_hosts(
-        tx, tx.column("SELECT id FROM frontier WHERE leases REGEXP {pattern}", pattern=pattern)
-    )
+    hosts = lock_hosts(tx, tx.column("SELECT id FROM frontier WHERE leases REGEXP :pattern", pattern=pattern))
     freed: Counter[str] = Counter()
     url_ids = []
     for host in hosts.values():
@@ -106,8 +104,8 @@ def retire(tx: Transaction, worker_ids: Collection[int], has_crashed: bool, hold
     save_hosts(tx, hosts.values())
     shared_limits.adjust(tx, freed, Counter())
     for part in batched(url_ids if has_crashed else ()):
-        ids = tx.column("SELECT id FROM crawler_queue WHERE id IN {ids} FOR UPDATE SKIP LOCKED", ids=part)
+        ids = tx.column("SELECT id FROM crawler_queue WHERE id IN :ids FOR UPDATE SKIP LOCKED", ids=part)
         tx.run(
-            "UPDATE crawler_queue q FORCE INDEX (PRIMARY) SET crashes = crashes + 1 WHERE id IN {ids}",
+            "UPDATE crawler_queue q FORCE INDEX (PRIMARY) SET crashes = crashes + 1 WHERE id IN :ids",
             ids=ids,
         )

@@ -77,7 +77,7 @@ def _offers(
 ) -> tuple[list[Host], list[tuple[Host, int, int]]]:
     """The hosts that were looked at, and those that may be asked now, each with its slots and rows."""
     rows = tx.rows(
-        "SELECT name, delay, concurrency, paused FROM host WHERE name IN {n}", n=[h.host for h in hosts]
+        "SELECT name, delay, concurrency, paused FROM host WHERE name IN :n", n=[h.host for h in hosts]
     )
     overrides = {name: values for name, *values in rows}
     tx.schedule.new_hosts.update(host.host for host in hosts if host.host not in overrides)

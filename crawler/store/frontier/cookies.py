@@ -11,7 +11,7 @@ from crawler.store.mysql.sql import Sql
 
 def load_cookies(sql: Sql, turns: Sequence[Turn]) -> None:
     domains = {domain_of(turn.host.host) for turn in turns}
-    jars = dict(sql.rows("SELECT domain, cookies FROM cookie_jar WHERE domain IN {d}", d=domains))
+    jars = dict(sql.rows("SELECT domain, cookies FROM cookie_jar WHERE domain IN :d", d=domains))
     for turn in turns:
         if cookies := jars.get(domain_of(turn.host.host)):
             turn.cookies = orjson.loads(cookies)
@@ -26,8 +26,8 @@ def save_changes(sql: Sql, reports: Sequence[TurnReport]) -> None:
     for domain, patch in sorted(patches):
         sql.run(
             "INSERT INTO cookie_jar (domain, cookies) "
-            "VALUES ({domain}, JSON_MERGE_PATCH(JSON_OBJECT(), {patch})) "
-            "ON DUPLICATE KEY UPDATE cookies = JSON_MERGE_PATCH(cookies, {patch})",
+            "VALUES (:domain, JSON_MERGE_PATCH(JSON_OBJECT(), :patch)) "
+            "ON DUPLICATE KEY UPDATE cookies = JSON_MERGE_PATCH(cookies, :patch)",
             domain=domain,
             patch=patch,
         )

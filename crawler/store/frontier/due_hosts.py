@@ -8,13 +8,31 @@ from crawler.model.turn import Host
 from crawler.rules.hosts.affinity import BUCKETS, OWN, SIBLING
 from crawler.rules.hosts.politeness import IN_LINE
 from crawler.store.frontier.hosts import COLUMNS, as_host
-from crawler.store.mysql.sql import Sql, fill, literal
+from crawler.store.mysql.sql import Sql
 
 LOOK_AHEAD = 0.2  # a host is claimed this long before it is due, so that its request starts on time
-_SPARE_SLOT_GRACE = 0.05
-_SIBLING_GRACE = 0.4  # longer than a batch, since a host that changes hands has its links looked up again
-_NODE_GRACE = 1.0
-_NEEDS_GRACE = 10.0
+# How many seconds a host must be overdue before a worker takes it although…
+_SPARE_SLOT_GRACE = 0.05  # …others are fetching it
+_SHARED_GRACE = 0.1  # …it is fetching it already
+_SIBLING_GRACE = 0.4  # …it is a sibling's; longer than a batch, since its links are then looked up again
+_NODE_GRACE = 1.0  # …it is another node's
+_NEEDS_GRACE = 10.0  # …its rows need a browser or storage that this worker lacks
+
+# Spare slots of a host that is being fetched are for anyone, or one site would stay on one node. A line at a
+# shared limit is served by whoever frees a slot, or that worker would keep the slot among its own hosts.
+_IS_DUE = f"""due_at BETWEEN :since AND UTC_TIMESTAMP(3) + INTERVAL :look_ahead MICROSECOND
+    AND (wait_reason IN :in_line OR SUBSTRING(:owners, id MOD {BUCKETS} + 1, 1) = '{OWN}'
+         OR due_at <= UTC_TIMESTAMP(3) - INTERVAL CASE
+              WHEN leases IS NOT NULL THEN :spare_slot_grace
+              WHEN SUBSTRING(:owners, id MOD {BUCKETS} + 1, 1) = '{SIBLING}' THEN :sibling_grace
+              ELSE :node_grace END MICROSECOND)
+    AND ((id IN :shared_host_ids) IS NOT TRUE
+         OR due_at <= UTC_TIMESTAMP(3) - INTERVAL :shared_grace MICROSECOND)
+    AND ((needs IN :lacks) IS NOT TRUE OR due_at <= UTC_TIMESTAMP(3) - INTERVAL :needs_grace MICROSECOND)"""
+
+# An SQL expression, which takes the parameters of a HostFilter.
+ANY_DUE = f"""(EXISTS (SELECT 1 FROM frontier FORCE INDEX (frontier_by_due) WHERE {_IS_DUE})
+    AND NOT EXISTS (SELECT 1 FROM setting WHERE paused))"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,56 +46,41 @@ class Interest:
     # Skips index entries that an analyst's open snapshot keeps from being purged. A hint: off now and then.
     since: datetime | None
 
-    def condition(self) -> str:
-        def moment(seconds: float) -> str:
-            return f"UTC_TIMESTAMP(3) + INTERVAL {int(seconds * 1e6)} MICROSECOND"
-
-        # Spare slots of a host that is being fetched are for anyone, or one site would stay on one node.
-        spare = moment(0 if self.is_idle else -_SPARE_SLOT_GRACE)
-        sibling = f"IF(leases IS NULL, {moment(0 if self.is_idle else -_SIBLING_GRACE)}, {spare})"
-        other_node = f"IF(leases IS NULL, {moment(-_NODE_GRACE)}, {spare})"
-        parts = [
-            f"due_at <= {moment(LOOK_AHEAD)}",
-            # A line is served by whoever frees a slot, or that worker would keep it among its own hosts.
-            f"(wait_reason IN {literal(IN_LINE)} OR "
-            f"due_at <= CASE SUBSTRING('{self.bucket_owners}', id % {BUCKETS} + 1, 1) "
-            f"WHEN '{OWN}' THEN due_at WHEN '{SIBLING}' THEN {sibling} ELSE {other_node} END)",
-        ]
-        if self.since:
-            parts.append(fill("due_at >= {since}", since=self.since))
-        if self.shared_host_ids:
-            parts.append(fill(f"(id NOT IN {{ids}} OR due_at <= {moment(-0.1)})", ids=self.shared_host_ids))
-        if self.lacks:
-            parts.append(
-                fill(
-                    f"(needs IS NULL OR needs NOT IN {{x}} OR due_at <= {moment(-_NEEDS_GRACE)})",
-                    x=self.lacks,
-                )
-            )
-        return " AND ".join(parts)
-
-
-def any_due(interest: Interest) -> str:
-    """An SQL expression."""
-    return (
-        f"(EXISTS (SELECT 1 FROM frontier FORCE INDEX (frontier_by_due) WHERE {interest.condition()}) "
-        "AND NOT EXISTS (SELECT 1 FROM setting WHERE paused))"
-    )
+    def parameters(self) -> dict[str, object]:
+        seconds = {
+            "look_ahead": LOOK_AHEAD,
+            "spare_slot_grace": 0 if self.is_idle else _SPARE_SLOT_GRACE,
+            "shared_grace": _SHARED_GRACE,
+            "sibling_grace": 0 if self.is_idle else _SIBLING_GRACE,
+            "node_grace": _NODE_GRACE,
+            "needs_grace": _NEEDS_GRACE,
+        }
+        return {name: round(value * 1e6) for name, value in seconds.items()} | {
+            "since": self.since or datetime(1970, 1, 1),
+            "in_line": IN_LINE,
+            "owners": self.bucket_owners,
+            "shared_host_ids": self.shared_host_ids,
+            "lacks": self.lacks,
+        }
 
 
 def lock_due_hosts(sql: Sql, interest: Interest, limit: int, oldest_first: bool) -> list[Host]:
     """The most urgent first, or those that have waited longest."""
-    select = (
-        f"SELECT {COLUMNS} FROM frontier FORCE INDEX ({{}}) WHERE {interest.condition()} {{}} LIMIT {limit}"
+    values = interest.parameters() | {"limit": limit}
+    rows = sql.rows(
+        f"""SELECT {COLUMNS} FROM frontier FORCE INDEX (frontier_by_due) WHERE {_IS_DUE}
+            ORDER BY due_at LIMIT :limit FOR UPDATE SKIP LOCKED""",
+        **values,
     )
-    select += " FOR UPDATE SKIP LOCKED"
-    hosts = [as_host(row) for row in sql.rows(select.format("frontier_by_due", "ORDER BY due_at"))]
+    hosts = [as_host(row) for row in rows]
     if oldest_first:
         return hosts
     if len(hosts) == limit:  # more may be due, and more urgent
-        least = min(host.urgency or 0 for host in hosts)
         more = sql.rows(
-            select.format("frontier_by_urgency", f"AND urgency > {least} ORDER BY urgency DESC, due_at")
+            f"""SELECT {COLUMNS} FROM frontier FORCE INDEX (frontier_by_urgency) WHERE {_IS_DUE}
+                AND urgency > :least ORDER BY urgency DESC, due_at LIMIT :limit FOR UPDATE SKIP LOCKED""",
+            least=min(host.urgency or 0 for host in hosts),
+            **values,
         )
         hosts = list({host.id: host for host in [*hosts, *map(as_host, more)]}.values())
     # Among equals its own go first, or busy workers would share every host, and look each URL up twice.

@@ -36,7 +36,7 @@ def as_host(row: Sequence[Any]) -> Host:
 
 def lock_hosts(sql: Sql, ids: Collection[int]) -> dict[int, Host]:
     statement = (
-        f"SELECT {COLUMNS} FROM frontier FORCE INDEX (PRIMARY) WHERE id IN {{ids}} ORDER BY id FOR UPDATE"
+        f"SELECT {COLUMNS} FROM frontier FORCE INDEX (PRIMARY) WHERE id IN :ids ORDER BY id FOR UPDATE"
     )
     return {row[0]: as_host(row) for part in batched(sorted(ids)) for row in sql.rows(statement, ids=part)}
 
@@ -87,7 +87,7 @@ def apply_schedule(tx: Transaction) -> None:
 
 def _add_missing(tx: Transaction, feeds: dict[int, tuple[str, Feed]]) -> None:
     present = {
-        id for ids in batched(feeds) for id in tx.column("SELECT id FROM frontier WHERE id IN {ids}", ids=ids)
+        id for ids in batched(feeds) for id in tx.column("SELECT id FROM frontier WHERE id IN :ids", ids=ids)
     }
     missing = [(id, name, feed.budgeted) for id, (name, feed) in sorted(feeds.items()) if id not in present]
     tx.insert("INSERT IGNORE INTO frontier (id, host, budgeted)", missing)
@@ -136,7 +136,7 @@ def _take_report(tx: Transaction, host: Host, report: TurnReport, freed: Counter
 
 def reconsider(tx: Transaction, names: Collection[str] | None) -> None:
     """Has the next claim work out these hosts' times anew; None stands for every host that waits."""
-    waiting = "(due_at > {now} OR leases IS NOT NULL)" + ("" if names is None else " AND id IN {ids}")
+    waiting = "(due_at > :now OR leases IS NOT NULL)" + ("" if names is None else " AND id IN :ids")
     ids = tx.column(f"SELECT id FROM frontier WHERE {waiting}", now=tx.now, ids=[*map(host_id, names or ())])
     for part in batched(sorted(ids)):
         hosts = lock_hosts(tx, part).values()
@@ -147,6 +147,6 @@ def reconsider(tx: Transaction, names: Collection[str] | None) -> None:
         save_hosts(tx, hosts)
     if names is None:
         tx.run(
-            "UPDATE shared_limit SET next_start_at = NULL, put_off_until = NULL WHERE put_off_until > {now}",
+            "UPDATE shared_limit SET next_start_at = NULL, put_off_until = NULL WHERE put_off_until > :now",
             now=tx.now,
         )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from crawler.model.turn import Host
 from crawler.model.work import Claim, Reach, Role, Version
-from crawler.store.mysql.sql import Sql, batched, literal
+from crawler.store.mysql.sql import Sql, batched
 from crawler.store.transaction import Transaction
 
 _ROLES = {role.value: role for role in Role}
@@ -22,20 +22,22 @@ class Head(NamedTuple):
 
 def read_heads(tx: Transaction, wanted: Sequence[tuple[Host, int]], down: Collection[int]) -> dict[int, Head]:
     """One branch per host: any statement over several hosts at once reads all their rows."""
+    select = (
+        "SELECT host_id, id, urgency, due_at FROM crawler_queue FORCE INDEX (queue_in_order) "
+        "WHERE stage = 'ready' AND host_id = :host_id"
+    )
+    fresh = f"({select} AND due_at IS NULL ORDER BY urgency DESC, id LIMIT :limit)"
+    retried = f"({select} AND due_at IS NOT NULL ORDER BY due_at LIMIT :limit)"
     branches = []
-    for number, (host, count) in enumerate(wanted):
-        select = (
-            f"(SELECT {number}, id, urgency, due_at FROM crawler_queue FORCE INDEX (queue_in_order) "
-            f"WHERE stage = 'ready' AND host_id = {host.id} AND due_at"
-        )
-        limit = count + sum(len(lease.url_ids) for lease in host.leases)
-        branches.append(f"{select} IS NULL ORDER BY urgency DESC, id LIMIT {limit})")
+    for host, count in wanted:
+        values = {"host_id": host.id, "limit": count + sum(len(lease.url_ids) for lease in host.leases)}
+        branches.append((fresh, values))
         if host.retry_at and host.retry_at <= tx.now:
-            branches.append(f"{select} IS NOT NULL ORDER BY due_at LIMIT {limit})")
+            branches.append((retried, values))
     found = defaultdict(list)
-    for number, *row in tx.rows(" UNION ALL ".join(branches)) if branches else ():
-        found[number].append(row)
-    return {host.id: _head(host, found[n], tx.now, host.id in down) for n, (host, _) in enumerate(wanted)}
+    for host_id, *row in tx.union(branches):
+        found[host_id].append(row)
+    return {host.id: _head(host, found[host.id], tx.now, host.id in down) for host, _ in wanted}
 
 
 def _head(host: Host, rows: list[list[Any]], now: datetime, is_down: bool) -> Head:
@@ -57,7 +59,7 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
             """SELECT STRAIGHT_JOIN q.id, u.url, q.queued_at, q.version, q.urgency, q.fail_cnt, q.failed_at,
                       q.crashes, u.download, u.changed_at IS NOT NULL, c.crawl, c.depth, c.seed_id, c.role
                FROM crawler_queue q JOIN url u ON u.id = q.id JOIN crawl_url c ON c.url_id = q.id
-               WHERE q.id IN {ids}""",
+               WHERE q.id IN :ids""",
             ids=part,
         ):
             id, url, *queue_values, has_document, crawl, depth, seed_id, role = row
@@ -71,7 +73,7 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
     for part in batched(fetched_before):
         for id, *version in sql.rows(
             "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval "
-            "FROM document WHERE id IN {ids}",
+            "FROM document WHERE id IN :ids",
             ids=part,
         ):
             claims[id].previous = Version(*version)
@@ -82,7 +84,7 @@ def read_reaches(sql: Sql, ids: Collection[int]) -> dict[int, list[Reach]]:
     reaches: dict[int, list[Reach]] = defaultdict(list)
     for part in batched(ids):
         for id, crawl, depth, seed_id, role in sql.rows(
-            "SELECT url_id, crawl, depth, seed_id, role FROM crawl_url WHERE url_id IN {ids}", ids=part
+            "SELECT url_id, crawl, depth, seed_id, role FROM crawl_url WHERE url_id IN :ids", ids=part
         ):
             reaches[id].append(Reach(crawl, depth, seed_id, _ROLES[role]))
     return reaches
@@ -90,7 +92,7 @@ def read_reaches(sql: Sql, ids: Collection[int]) -> dict[int, list[Reach]]:
 
 def lock_urls(sql: Sql, ids: Collection[int]) -> tuple[set[int], set[int]]:
     """Returns the ids that are now locked, and those that someone else holds. The rest are gone."""
-    select = "SELECT id FROM url FORCE INDEX (PRIMARY) WHERE id IN {ids}"
+    select = "SELECT id FROM url FORCE INDEX (PRIMARY) WHERE id IN :ids"
     locked = {id for part in batched(ids) for id in sql.column(select + " FOR UPDATE SKIP LOCKED", ids=part)}
     return locked, {id for part in batched({*ids} - locked) for id in sql.column(select, ids=part)}
 
@@ -102,12 +104,12 @@ def requeue(tx: Transaction, hops_by_id: Mapping[int, int], is_refetch: bool = T
     """What `UPDATE url SET state = 'queued'` does for a user. A refetch passes on to a redirect's target."""
     if not hops_by_id:
         return
-    tx.run("UPDATE url SET state = 'queued' WHERE id IN {ids}", ids=hops_by_id)
+    tx.run("UPDATE url SET state = 'queued' WHERE id IN :ids", ids=hops_by_id)
     tx.insert(
         "INSERT INTO crawler_queue (id, hops, version, queued_at)",
         [(id, hops, int(is_refetch), tx.now) for id, hops in hops_by_id.items()],
         "ON DUPLICATE KEY UPDATE stage = 'new', host_id = 0, due_at = NULL, hops = VALUES(hops), "
-        f"version = version + 1, queued_at = {literal(tx.now)}",
+        "version = version + 1, queued_at = VALUES(queued_at)",
     )
 
 
@@ -115,7 +117,7 @@ def readmit(sql: Sql, ids: Collection[int]) -> None:
     """Has the urgency and the holds of waiting rows worked out again."""
     for part in batched(ids):
         sql.run(
-            "UPDATE crawler_queue SET stage = 'new', host_id = 0 WHERE id IN {ids} AND stage <> 'chain'",
+            "UPDATE crawler_queue SET stage = 'new', host_id = 0 WHERE id IN :ids AND stage <> 'chain'",
             ids=part,
         )
 
@@ -123,7 +125,7 @@ def readmit(sql: Sql, ids: Collection[int]) -> None:
 def set_stage(sql: Sql, ids: Collection[int], stage: str) -> None:
     for part in batched(ids):
         sql.run(
-            "UPDATE crawler_queue SET stage = {stage}, host_id = 0, due_at = NULL WHERE id IN {ids}",
+            "UPDATE crawler_queue SET stage = :stage, host_id = 0, due_at = NULL WHERE id IN :ids",
             stage=stage,
             ids=part,
         )

@@ -19,7 +19,7 @@ from crawler.store.transaction import Transaction
 _NAMES = [field.name for field in fields(RobotsRecord)]
 _COLUMNS = ", ".join(_NAMES)
 _values = attrgetter(*_NAMES)
-_THIS_ROW = "WHERE host_id = {host_id} AND origin = {origin}"
+_THIS_ROW = "WHERE host_id = :host_id AND origin = :origin"
 _ERRAND_URGENCY = 1  # another host's URLs are waiting for it
 
 
@@ -28,8 +28,8 @@ def read_records(sql: Sql, host_ids: Collection[int]) -> list[RobotsRecord]:
     records = [
         RobotsRecord(*row)
         for row in sql.rows(
-            f"SELECT {_COLUMNS} FROM robots WHERE host_id IN {{ids}} UNION ALL "
-            f"SELECT {_COLUMNS} FROM robots WHERE next_host_id IN {{ids}} AND next_host_id <> host_id",
+            f"SELECT {_COLUMNS} FROM robots WHERE host_id IN :ids UNION ALL "
+            f"SELECT {_COLUMNS} FROM robots WHERE next_host_id IN :ids AND next_host_id <> host_id",
             ids=host_ids,
         )
     ]
@@ -39,15 +39,13 @@ def read_records(sql: Sql, host_ids: Collection[int]) -> list[RobotsRecord]:
 
 
 def read_bodies(sql: Sql, records: Collection[RobotsRecord]) -> dict[str, bytes]:
-    rows = sql.rows(
-        "SELECT origin, body FROM robots WHERE host_id IN {ids}", ids={r.host_id for r in records}
-    )
+    rows = sql.rows("SELECT origin, body FROM robots WHERE host_id IN :ids", ids={r.host_id for r in records})
     return {origin: body or b"" for origin, body in rows}
 
 
 def read_sitemaps(sql: Sql, origins: Collection[str]) -> dict[str, list[str]]:
     ids = {host_id(host_of(origin + "/")) for origin in origins}
-    rows = sql.rows("SELECT origin, sitemaps FROM robots WHERE host_id IN {ids} AND sitemaps <> ''", ids=ids)
+    rows = sql.rows("SELECT origin, sitemaps FROM robots WHERE host_id IN :ids AND sitemaps <> ''", ids=ids)
     return {origin: sitemaps.split("\n") for origin, sitemaps in rows}
 
 
@@ -91,10 +89,10 @@ def _note_setback(tx: Transaction, report: TurnReport) -> None:
 
 def _note_answer(tx: Transaction, errand: RobotsRecord, answer: RobotsAnswer, retry_after: float) -> None:
     key = {"host_id": errand.host_id, "origin": errand.origin}
-    tx.run("INSERT IGNORE INTO robots (host_id, origin) VALUES ({host_id}, {origin})", **key)
+    tx.run("INSERT IGNORE INTO robots (host_id, origin) VALUES (:host_id, :origin)", **key)
     if answer.redirect_to:
         tx.run(
-            f"UPDATE robots SET next_url = {{url}}, next_host_id = {{next_id}}, hops = {{hops}} {_THIS_ROW}",
+            f"UPDATE robots SET next_url = :url, next_host_id = :next_id, hops = :hops {_THIS_ROW}",
             url=answer.redirect_to,
             next_id=host_id(host_of(answer.redirect_to)),
             hops=errand.hops + 1,
@@ -113,8 +111,8 @@ def _note_failure(
         pause_after_failure(failure.code, record.failures + 1, tx.settings), timedelta(seconds=retry_after)
     )
     tx.run(
-        "UPDATE robots SET http_status = {status}, fetched_at = {now}, expires_at = {expires}, "
-        "error_code = {code}, error = {error}, failures = failures + 1, next_url = NULL, "
+        "UPDATE robots SET http_status = :status, fetched_at = :now, expires_at = :expires, "
+        "error_code = :code, error = :error, failures = failures + 1, next_url = NULL, "
         f"next_host_id = NULL, hops = 0 {_THIS_ROW}",
         status=status,
         now=tx.now,

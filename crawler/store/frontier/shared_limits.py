@@ -53,14 +53,12 @@ class SharedLimits:
         names = {name for host in hosts for name in limit_names(host, tx.settings)}
         self._limits = self._lock(names)
         if missing := names - self._limits.keys():
-            missing -= {*tx.column("SELECT name FROM shared_limit WHERE name IN {names}", names=missing)}
+            missing -= {*tx.column("SELECT name FROM shared_limit WHERE name IN :names", names=missing)}
             tx.insert("INSERT IGNORE INTO shared_limit (name)", [(name,) for name in sorted(missing)])
             self._limits |= self._lock(missing)
 
     def _lock(self, names: Collection[str]) -> dict[str, SharedLimit]:
-        select = (
-            f"SELECT {', '.join(_NAMES)} FROM shared_limit WHERE name IN {{names}} FOR UPDATE SKIP LOCKED"
-        )
+        select = f"SELECT {', '.join(_NAMES)} FROM shared_limit WHERE name IN :names FOR UPDATE SKIP LOCKED"
         return {
             row[0]: SharedLimit(*row) for part in batched(names) for row in self._tx.rows(select, names=part)
         }
@@ -139,7 +137,7 @@ def note_domain_links(tx: Transaction, pairs: Collection[tuple[str, str]]) -> No
         tuple(row)
         for part in batched(pairs, 500)
         for row in tx.rows(
-            "SELECT dst_domain, src_domain FROM domain_link WHERE (dst_domain, src_domain) IN {pairs}",
+            "SELECT dst_domain, src_domain FROM domain_link WHERE (dst_domain, src_domain) IN :pairs",
             pairs=part,
         )
     }

@@ -54,7 +54,7 @@ _TYPES = {
 
 
 def read_results(sql: Sql, ids: Collection[int]) -> dict[int, Result]:
-    select = f"SELECT {RESULT_COLUMNS} FROM url u WHERE u.id IN {{ids}}"
+    select = f"SELECT {RESULT_COLUMNS} FROM url u WHERE u.id IN :ids"
     return {row[0]: Result(*row) for part in batched(ids) for row in sql.rows(select, ids=part)}
 
 
@@ -71,7 +71,7 @@ def settle(tx: Transaction, ids: Collection[int]) -> None:
         hops = [
             hop
             for part in batched(level)
-            for hop in tx.rows("SELECT src_id, dst_id, kind FROM hop WHERE dst_id IN {ids}", ids=part)
+            for hop in tx.rows("SELECT src_id, dst_id, kind FROM hop WHERE dst_id IN :ids", ids=part)
             if hop[0] not in visited
         ]
         level = follow_targets(tx, hops)
@@ -88,7 +88,7 @@ def follow_targets(tx: Transaction, hops: Collection[tuple[int, int, str]]) -> s
     leave_notes(tx, {Note("settle", dst_id) for src_id, dst_id, _ in hops if src_id in busy}, after=LATER)
     sources = read_results(tx, locked)
     for part in batched(locked):  # a row that is to be fetched again will find its own way
-        for id in tx.column("SELECT id FROM crawler_queue WHERE id IN {ids} AND stage <> 'chain'", ids=part):
+        for id in tx.column("SELECT id FROM crawler_queue WHERE id IN :ids AND stage <> 'chain'", ids=part):
             del sources[id]
     results = [_follow(sources[src], targets.get(dst), kind) for src, dst, kind in hops if src in sources]
     changed = [result for result in results if result != sources[result.id]]

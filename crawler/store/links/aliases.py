@@ -58,7 +58,7 @@ class Chains:
         self.ids = {
             by_hash[hash]: id
             for part in batched(by_hash)
-            for id, hash in tx.rows("SELECT id, url_hash FROM url WHERE url_hash IN {hashes}", hashes=part)
+            for id, hash in tx.rows("SELECT id, url_hash FROM url WHERE url_hash IN :hashes", hashes=part)
         }
         self.stops: dict[int, _Stop] = {}
         self._busy: set[int] = set()
@@ -74,7 +74,7 @@ class Chains:
                                 WHERE url_id = u.id ORDER BY id DESC LIMIT 1), 0) MICROSECOND,
                               u.priority, h.dst_id FROM url u
                        LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id
-                       WHERE u.id IN {ids}""",
+                       WHERE u.id IN :ids""",
                     ids=part,
                 ):
                     self.stops[id] = _Stop(*values)
@@ -160,7 +160,7 @@ def _is_outdated(target: _Stop, lead: Lead) -> bool:
 def _pass_priority_on(tx: Transaction, lead: Lead, chains: Chains) -> None:
     stops = {id: stop for id in chains.path(lead.target) if (stop := chains.stops.get(id))}
     if ids := [id for id, stop in stops.items() if stop.stage and stop.priority != lead.priority]:
-        tx.run("UPDATE url SET priority = {value} WHERE id IN {ids}", value=lead.priority, ids=ids)
+        tx.run("UPDATE url SET priority = :value WHERE id IN :ids", value=lead.priority, ids=ids)
         readmit(tx, ids)
 
 

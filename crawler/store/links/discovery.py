@@ -59,7 +59,7 @@ def _look_up(tx: Transaction, hashes: Collection[bytes]) -> dict[bytes, _Row]:
         for hash, id, download, is_admitted, crawl, depth, seed_id, role in tx.rows(
             """SELECT u.url_hash, u.id, u.download, u.host IS NOT NULL, c.crawl, c.depth, c.seed_id, c.role
                FROM url u FORCE INDEX (url_is_unique) LEFT JOIN crawl_url c ON c.url_id = u.id
-               WHERE u.url_hash IN {hashes}""",
+               WHERE u.url_hash IN :hashes""",
             hashes=part,
         ):
             row = rows.setdefault(hash, _Row(id, download, is_admitted))
@@ -134,7 +134,7 @@ def widens(tx: Transaction, new: Reach, old: Reach) -> bool:
 
 def find_uncommitted(sql: Sql, hashes: Collection[bytes]) -> set[bytes]:
     """Which of these URLs an open transaction has inserted. Call it outside a transaction."""
-    select, found = "SELECT url_hash FROM url WHERE url_hash IN {hashes}", set()
+    select, found = "SELECT url_hash FROM url WHERE url_hash IN :hashes", set()
     for part in batched(hashes):
         sql.run("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
         found |= {*sql.column(select, hashes=part)} - {*sql.column(select, hashes=part)}

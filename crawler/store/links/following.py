@@ -34,11 +34,11 @@ def stored_departures(tx: Transaction, pages: Mapping[int, tuple[str, Sequence[R
     links, entries = defaultdict(list), defaultdict(list)
     for ids in batched(pages):
         for id, url, kind, anchor, nofollow in tx.rows(
-            "SELECT src_id, dst_url, kind, anchor, nofollow FROM document_link WHERE src_id IN {ids}", ids=ids
+            "SELECT src_id, dst_url, kind, anchor, nofollow FROM document_link WHERE src_id IN :ids", ids=ids
         ):
             links[id].append(Link(url, LinkKind(kind), anchor, None, not nofollow))
         for id, url, is_sitemap in tx.rows(
-            "SELECT sitemap_id, url, is_sitemap FROM sitemap_entry WHERE sitemap_id IN {ids}", ids=ids
+            "SELECT sitemap_id, url, is_sitemap FROM sitemap_entry WHERE sitemap_id IN :ids", ids=ids
         ):
             entries[id].append(SitemapEntry(url, is_sitemap))
     departures = []

@@ -46,7 +46,7 @@ def _can_insert(tx: Transaction, url: str) -> bool:
     try:
         tx.run(
             "/*M! SET STATEMENT innodb_lock_wait_timeout = 0 FOR */ "
-            "INSERT IGNORE INTO url (url, host) VALUES ({url}, {host})",
+            "INSERT IGNORE INTO url (url, host) VALUES (:url, :host)",
             url=url,
             host=host_of(url),
         )

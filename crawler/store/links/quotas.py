@@ -97,7 +97,7 @@ def _lock_counts(tx: Transaction, keys: Sequence[Key]) -> dict[Key, int]:
     used = {}
     for part in batched(keys, 500):
         for host, kind, name, count in tx.rows(
-            "SELECT host, kind, name, used FROM quota WHERE host IN {hosts} AND name IN {names}",
+            "SELECT host, kind, name, used FROM quota WHERE host IN :hosts AND name IN :names",
             hosts={key[0] for key in part},
             names={key[2] for key in part},
         ):
@@ -111,7 +111,7 @@ def _count_anew(tx: Transaction, host: str, kind: str, name: str) -> int:
     return int(
         tx.column(
             """SELECT STRAIGHT_JOIN COUNT(*) FROM url u JOIN crawl_url c ON c.url_id = u.id
-               WHERE u.host = {host} AND c.crawl = {crawl} AND c.depth > 0 AND c.role = 'page'
+               WHERE u.host = :host AND c.crawl = :crawl AND c.depth > 0 AND c.role = 'page'
                  AND NOT u.error_code <=> 'trap'""",
             host=host,
             crawl=name,
@@ -124,7 +124,7 @@ def _read_verdicts(tx: Transaction, keys: Sequence[Key]) -> dict[Key, bool]:
         (host, "trap", pattern): bool(allowed)
         for part in batched(keys, 500)
         for host, pattern, allowed in tx.rows(
-            "SELECT host, pattern, allowed FROM trap WHERE host IN {hosts} AND pattern IN {patterns}",
+            "SELECT host, pattern, allowed FROM trap WHERE host IN :hosts AND pattern IN :patterns",
             hosts={key[0] for key in part},
             patterns={key[2] for key in part},
         )
@@ -133,4 +133,4 @@ def _read_verdicts(tx: Transaction, keys: Sequence[Key]) -> dict[Key, bool]:
 
 def forget_counts(tx: Transaction, hosts: Collection[str]) -> None:
     """After a user has deleted URLs of these hosts."""
-    tx.run("DELETE FROM quota WHERE host IN {hosts}", hosts=hosts)
+    tx.run("DELETE FROM quota WHERE host IN :hosts", hosts=hosts)

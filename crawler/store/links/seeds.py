@@ -31,7 +31,7 @@ def load_seeds(tx: Transaction, ids: Collection[int], stale: Collection[int] = (
             for part in batched({*ends.values()})
             for id, url, next_id in tx.rows(
                 "SELECT u.id, u.url, h.dst_id FROM url u LEFT JOIN hop h ON h.src_id = u.id "
-                "WHERE u.id IN {ids}",
+                "WHERE u.id IN :ids",
                 ids=part,
             )
         }

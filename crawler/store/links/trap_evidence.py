@@ -68,20 +68,20 @@ def _find_recombinations(tx: Transaction, candidates: Sequence["Candidate"]) -> 
 
 def known_urls(tx: Transaction, urls: Collection[str]) -> set[str]:
     by_hash = {url_hash(url): url for url in urls}
-    select = "SELECT url_hash FROM url FORCE INDEX (url_is_unique) WHERE url_hash IN {hashes}"
+    select = "SELECT url_hash FROM url FORCE INDEX (url_is_unique) WHERE url_hash IN :hashes"
     return {by_hash[hash] for part in batched(by_hash) for hash in tx.column(select, hashes=part)}
 
 
 def _read_sources(tx: Transaction, ids: Collection[int]) -> dict[int, Any]:
-    select = "SELECT id, url, title, h1, word_count FROM url JOIN document USING (id) WHERE id IN {ids}"
+    select = "SELECT id, url, title, h1, word_count FROM url JOIN document USING (id) WHERE id IN :ids"
     return {row.id: row for part in batched(ids) for row in tx.rows(select, ids=part)}
 
 
 def _has_something_of_its_own(tx: Transaction, day: Any) -> bool:
     """A link or picture that no earlier page has, or another amount of text than the page before."""
     own_links = tx.column(
-        """SELECT dst_url FROM document_link l WHERE src_id = {id} AND NOT EXISTS (
-             SELECT 1 FROM document_link o WHERE o.dst_hash = l.dst_hash AND o.src_id < {id}) LIMIT 100""",
+        """SELECT dst_url FROM document_link l WHERE src_id = :id AND NOT EXISTS (
+             SELECT 1 FROM document_link o WHERE o.dst_hash = l.dst_hash AND o.src_id < :id) LIMIT 100""",
         id=day.id,
     )
     today = tx.now.date()
@@ -89,7 +89,7 @@ def _has_something_of_its_own(tx: Transaction, day: Any) -> bool:
         return True
     before = tx.column(
         """SELECT d.word_count FROM document_link l JOIN document d ON d.id = l.src_id
-           WHERE l.dst_hash = {hash} AND l.src_id < {id} ORDER BY l.src_id DESC LIMIT 1""",
+           WHERE l.dst_hash = :hash AND l.src_id < :id ORDER BY l.src_id DESC LIMIT 1""",
         hash=url_hash(day.url),
         id=day.id,
     )

@@ -1,7 +1,7 @@
 """A user's own SQL: sent untouched, committed at once, and its rows streamed."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pymysql
 from pymysql.constants import FIELD_TYPE, FLAG
+from pymysql.converters import encoders
 from pymysql.cursors import SSCursor
 
 from crawler.store.mysql.address import Address, Member
@@ -70,7 +71,7 @@ class Change:
 class QuerySession:
     def __init__(self, address: Address, read_only: bool = False) -> None:
         self._address = address
-        self._session = connect(address, conv=_DECODERS, local_infile=True, client_flag=0)
+        self._session = connect(address, conv=_DECODERS | encoders, local_infile=True, client_flag=0)
         self._session.allow_local_files(False)
         # The server would give up on a slow reader, such as a pager, after a minute.
         self._session.fetch_all("SET autocommit = 1, net_write_timeout = 86400")
@@ -78,11 +79,11 @@ class QuerySession:
             self._session.fetch_all("SET SESSION TRANSACTION READ ONLY")
         self._json_names = self._find_json_names()
 
-    def run(self, statement: str) -> Iterator[Rows | Change]:
+    def run(self, statement: str, values: Sequence[object] = ()) -> Iterator[Rows | Change]:
         """One result, or several from a stored procedure."""
         self._session.allow_local_files(bool(_NAMES_LOCAL_FILE.search(statement)))
         cursor = self._session.cursor(SSCursor)
-        cursor.execute(statement)
+        cursor.execute(statement, values or None)
         while True:
             if cursor.description:
                 yield Rows(

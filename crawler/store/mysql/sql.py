@@ -1,89 +1,44 @@
-"""Running SQL that is written as SQL. Each `{name}` in a statement is filled with an escaped value.
+"""Running SQL that is written as SQL. Each `:name` in a statement is a bound parameter."""
 
-A batch holds tens of thousands of values, and the driver's escaping would cost more than parsing the pages.
-"""
-
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection
+from sqlalchemy import Connection, CursorResult, text
+from sqlalchemy.dialects import mysql
 
-_STATEMENT_CHARS = 1_000_000  # far below max_allowed_packet, whose default is 16 MiB on MariaDB
-_UNPARAMETERISED = {"no_parameters": True}
-
-
-def quote(text: str) -> str:
-    """Safe because every session has utf8mb4 and an sql_mode without NO_BACKSLASH_ESCAPES."""
-    return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
-
-
-def _listed(values: Collection[Any]) -> str:
-    return "(" + ",".join([_LITERALS.get(type(value), _other)(value) for value in values]) + ")"
-
-
-def _other(value: object) -> str:
-    if isinstance(value, str):
-        return quote(value)
-    if isinstance(value, Collection):
-        return _listed(value) if value else "(NULL)"
-    raise TypeError(f"{type(value).__name__} has no SQL literal")
-
-
-_LITERALS: dict[type, Callable[[Any], str]] = {
-    str: quote,
-    int: str,
-    float: repr,
-    bool: lambda value: "1" if value else "0",
-    type(None): lambda value: "NULL",
-    bytes: lambda value: f"x'{value.hex()}'",
-    datetime: lambda value: f"'{value}'",
-}
-
-
-def literal(value: object) -> str:
-    """A collection becomes a list in brackets, for IN or VALUES."""
-    return _LITERALS.get(type(value), _other)(value)
-
-
-def fill(statement: str, **values: object) -> str:
-    if not values:
-        return statement
-    return statement.format_map({name: literal(value) for name, value in values.items()})
-
-
-def fit(text: str | None, length: int) -> str | None:
-    """Text from a page, made into something that a column of that length accepts."""
-    if text is None:
-        return None
-    text = text[:length]
-    if not text.isascii():
-        text = text.encode("utf-8", "replace").decode()  # lone surrogates
-    return text.replace("\0", "\ufffd")
+_DIALECT = mysql.dialect(paramstyle="format")
+_LISTS = (list, tuple, set, frozenset, dict)
+_ROWS_PER_UPDATE = 250
 
 
 class Sql:
+    """A list, set or dict as a value serves `IN :name`. An empty one matches nothing."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
 
     def run(self, statement: str, **values: object) -> int:
         """Returns the number of rows matched."""
-        return self._execute(fill(statement, **values)).rowcount  # type: ignore[no-any-return]
+        return self._execute([(statement, values)]).rowcount
 
     def rows(self, statement: str, **values: object) -> Sequence[Any]:
-        return self._execute(fill(statement, **values)).fetchall()  # type: ignore[no-any-return]
+        return self._execute([(statement, values)]).fetchall()
 
     def column(self, statement: str, **values: object) -> list[Any]:
         return [row[0] for row in self.rows(statement, **values)]
 
-    def insert(self, head: str, rows: Iterable[Sequence[Any]], tail: str = "") -> None:
-        """Runs `head VALUES rows tail`, in as many statements as the size needs. No rows, no statement."""
-        self.insert_literals(head, map(_listed, rows), tail)
+    def union(self, branches: Sequence[tuple[str, Mapping[str, object]]]) -> Sequence[Any]:
+        """The rows of many queries, each with values of its own, in one round trip."""
+        return self._execute(branches).fetchall() if branches else []
 
-    def insert_literals(self, head: str, rows: Iterable[str], tail: str = "") -> None:
-        for chunk in _chunks(rows):
-            self._execute(f"{head} VALUES {chunk} {tail}")
+    def insert(self, head: str, rows: Iterable[Sequence[Any]], tail: str = "") -> None:
+        """Runs `head VALUES rows tail`. The driver puts as many rows in a statement as fit."""
+        if listed := [tuple(row) for row in rows]:
+            marks = ", ".join(["%s"] * len(listed[0]))
+            self.connection.exec_driver_sql(f"{head} VALUES ({marks}) {tail}", listed)
 
     def upsert(
         self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], keys: int = 1
@@ -99,36 +54,60 @@ class Sql:
             for index, (column, kind) in enumerate({"id": "BIGINT", **types}.items())
         )
         changes = ", ".join(f"t.{column} = v.{column}" for column in types)
-        for start in range(0, len(rows), 250):
-            document = quote(orjson.dumps(rows[start : start + 250]).decode())
-            self._execute(
-                f"UPDATE JSON_TABLE({document}, '$[*]' COLUMNS ({columns})) v "
-                f"STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) ON t.id = v.id SET {changes}"
+        for part in batched(rows, _ROWS_PER_UPDATE):
+            self.run(
+                f"UPDATE JSON_TABLE(:rows, '$[*]' COLUMNS ({columns})) v "
+                f"STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) ON t.id = v.id SET {changes}",
+                rows=orjson.dumps(part).decode(),
             )
 
     def delete(self, table: str, key: str, ids: Collection[int]) -> None:
         """A join, since with `IN` the server may scan a small table, and wait for rows that others hold."""
         for part in batched(ids):
-            self._execute(
-                f"DELETE t FROM JSON_TABLE('{part}', '$[*]' COLUMNS (id BIGINT PATH '$')) v "
-                f"STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) ON t.{key} = v.id"
+            self.run(
+                "DELETE t FROM JSON_TABLE(:ids, '$[*]' COLUMNS (id BIGINT PATH '$')) v "
+                f"STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) ON t.{key} = v.id",
+                ids=orjson.dumps(part).decode(),
             )
 
-    def _execute(self, statement: str) -> Any:
-        return self.connection.exec_driver_sql(statement, execution_options=_UNPARAMETERISED)
+    def read_clock(self) -> datetime:
+        """The database's clock, which all machines share."""
+        moment: datetime = self.column("SELECT UTC_TIMESTAMP(6)")[0]
+        return moment
+
+    def _execute(self, branches: Sequence[tuple[str, Mapping[str, object]]]) -> CursorResult[Any]:
+        statements, parameters = [], []
+        for branch, values in branches:
+            statement, names = _compiled(branch)
+            statements.append(statement)
+            parameters += [_parameter(values[name]) for name in names]
+        return self.connection.exec_driver_sql(" UNION ALL ".join(statements), [tuple(parameters)])
 
 
-def _chunks(rows: Iterable[str]) -> Iterator[str]:
-    chunk: list[str] = []
-    size = 0
-    for row in rows:
-        chunk.append(row)
-        size += len(row)
-        if size > _STATEMENT_CHARS:
-            yield ",".join(chunk)
-            chunk, size = [], 0
-    if chunk:
-        yield ",".join(chunk)
+@lru_cache(maxsize=512)
+def _compiled(statement: str) -> tuple[str, Sequence[str]]:
+    """In the driver's style, with the names of its parameters in order."""
+    compiled = text(statement).compile(dialect=_DIALECT)
+    return compiled.string, compiled.positiontup or ()
+
+
+def _parameter(value: object) -> object:
+    return (tuple(value) or (None,)) if isinstance(value, _LISTS) else value
+
+
+def assignments(columns: Iterable[str]) -> str:
+    """For SET: each column takes the parameter of its own name."""
+    return ", ".join(f"{column} = :{column}" for column in columns)
+
+
+def fit(text: str | None, length: int) -> str | None:
+    """Text from a page, made into something that a column of that length accepts."""
+    if text is None:
+        return None
+    text = text[:length]
+    if not text.isascii():
+        text = text.encode("utf-8", "replace").decode()  # lone surrogates
+    return text.replace("\0", "\ufffd")
 
 
 def batched(items: Collection[Any], size: int = 2000) -> Iterator[list[Any]]:

@@ -37,14 +37,14 @@ def archived_pages(sql: Sql, size: int) -> Iterator[Sequence[tuple[int, str]]]:
     """Url ids with the URL of their captures. Extractors do not run on downloads."""
     after = 0
     while ids := sql.column(
-        "SELECT DISTINCT url_id FROM capture WHERE url_id > {after} ORDER BY url_id LIMIT {size}",
+        "SELECT DISTINCT url_id FROM capture WHERE url_id > :after ORDER BY url_id LIMIT :size",
         after=after,
         size=size,
     ):
         after = ids[-1]
         yield sql.rows(
             """SELECT u.id, (SELECT c.url FROM capture c WHERE c.url_id = u.id LIMIT 1) FROM url u
-               WHERE u.id IN {ids} AND NOT EXISTS (SELECT 1 FROM file f WHERE f.url_id = u.id)""",
+               WHERE u.id IN :ids AND NOT EXISTS (SELECT 1 FROM file f WHERE f.url_id = u.id)""",
             ids=ids,
         )
 
@@ -52,7 +52,7 @@ def archived_pages(sql: Sql, size: int) -> Iterator[Sequence[tuple[int, str]]]:
 def versions_of(sql: Sql, url: str) -> list[Capture]:
     """In order of time. A part of a page counts only where there is no whole one, as in a crawl."""
     rows = sql.rows(
-        f"""SELECT {COLUMNS} FROM capture WHERE url_hash = {{hash}} AND fetched_at IS NOT NULL AND {IS_FINAL}
+        f"""SELECT {COLUMNS} FROM capture WHERE url_hash = :hash AND fetched_at IS NOT NULL AND {IS_FINAL}
             ORDER BY captured_at, id""",
         hash=url_hash(url),
     )
@@ -66,13 +66,13 @@ def write_observations(sql: Sql, pages: Mapping[int, Mapping[str, Observations]]
     content_since = dict(
         tuple(row)
         for row in sql.rows(
-            "SELECT id, changed_at FROM url WHERE id IN {ids} ORDER BY id FOR UPDATE", ids=[*pages]
+            "SELECT id, changed_at FROM url WHERE id IN :ids ORDER BY id FOR UPDATE", ids=[*pages]
         )
     )
-    documents = {*sql.column("SELECT id FROM document WHERE id IN {ids}", ids=[*pages])}
+    documents = {*sql.column("SELECT id FROM document WHERE id IN :ids", ids=[*pages])}
     stored, histories = read_values(sql, pages), defaultdict(list)
     for id, name, *change in sql.rows(
-        """SELECT url_id, name, changed_at, position, value FROM extracted_history WHERE url_id IN {ids}
+        """SELECT url_id, name, changed_at, position, value FROM extracted_history WHERE url_id IN :ids
            ORDER BY changed_at, position, id""",
         ids=[*pages],
     ):
@@ -82,16 +82,14 @@ def write_observations(sql: Sql, pages: Mapping[int, Mapping[str, Observations]]
         for name, observed in pages[id].items():
             old, last = histories[id, name], max(observed)
             if (new := merged_history(old, observed)) != old:
-                sql.run(
-                    "DELETE FROM extracted_history WHERE url_id = {id} AND name = {name}", id=id, name=name
-                )
+                sql.run("DELETE FROM extracted_history WHERE url_id = :id AND name = :name", id=id, name=name)
                 new_changes += [(id, name, *change) for change in new]
                 written.changes += len({*new} - {*old})
             # A later fetch that was not archived knows the present better.
             is_present = max([content_since[id] or last, *(change[0] for change in old)]) <= last
             current = {position: value for (each, position), value in stored[id].items() if each == name}
             if is_present and id in documents and observed[last] != current:
-                sql.run("DELETE FROM extracted WHERE url_id = {id} AND name = {name}", id=id, name=name)
+                sql.run("DELETE FROM extracted WHERE url_id = :id AND name = :name", id=id, name=name)
                 new_values += [(id, name, *each) for each in observed[last].items()]
     written.values += len(new_values)
     sql.insert("INSERT INTO extracted (url_id, name, position, value)", new_values)

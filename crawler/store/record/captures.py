@@ -7,7 +7,7 @@ from typing import Any
 
 from crawler.model.capture import Capture, Original, Place
 from crawler.rules.keys import url_hash
-from crawler.store.mysql.sql import Sql, batched, fill, fit
+from crawler.store.mysql.sql import Sql, batched, fit
 
 COLUMNS = (
     "url, captured_at, http_status, content_type, digest, bytes, truncated, fetched_at, "
@@ -18,13 +18,8 @@ COLUMNS = (
 IS_FINAL = (
     "http_status < 500 AND http_status NOT IN (408, 429) AND (http_status <> 304 OR original_at IS NOT NULL)"
 )
-_IN_TIME = f"SELECT {COLUMNS} FROM capture FORCE INDEX (capture_in_time) WHERE url_hash = {{hash}}"
+_IN_TIME = f"SELECT {COLUMNS} FROM capture FORCE INDEX (capture_in_time) WHERE url_hash = :hash"
 _RECENT = 4  # enough for a page that takes turns between a few versions
-
-
-def database_time(sql: Sql) -> datetime:
-    now: datetime = sql.column("SELECT UTC_TIMESTAMP(6)")[0]
-    return now
 
 
 def insert_captures(sql: Sql, captures: Iterable[tuple[int | None, Capture]]) -> None:
@@ -52,11 +47,11 @@ def nearest_capture(sql: Sql, url: str, first: datetime, last: datetime) -> Capt
     for condition in (f"{IS_FINAL} AND NOT truncated", "TRUE"):
         inside = "TRUE" if is_exact else condition
         rows = sql.rows(
-            f"""({_IN_TIME} AND captured_at BETWEEN {{first}} AND {{last}} AND {inside}
+            f"""({_IN_TIME} AND captured_at BETWEEN :first AND :last AND {inside}
                  ORDER BY captured_at DESC, id DESC LIMIT 1)
-                UNION ALL ({_IN_TIME} AND captured_at < {{first}} AND {condition}
+                UNION ALL ({_IN_TIME} AND captured_at < :first AND {condition}
                            ORDER BY captured_at DESC, id DESC LIMIT 1)
-                UNION ALL ({_IN_TIME} AND captured_at > {{last}} AND {condition}
+                UNION ALL ({_IN_TIME} AND captured_at > :last AND {condition}
                            ORDER BY captured_at, id LIMIT 1)""",
             hash=url_hash(url),
             first=first,
@@ -73,7 +68,7 @@ def nearest_capture(sql: Sql, url: str, first: datetime, last: datetime) -> Capt
 def captures_until(sql: Sql, url: str, last: datetime, limit: int) -> list[Capture]:
     """The newest first."""
     rows = sql.rows(
-        f"{_IN_TIME} AND captured_at <= {{last}} ORDER BY captured_at DESC, id DESC LIMIT {{limit}}",
+        f"{_IN_TIME} AND captured_at <= :last ORDER BY captured_at DESC, id DESC LIMIT :limit",
         hash=url_hash(url),
         last=last,
         limit=limit,
@@ -84,7 +79,7 @@ def captures_until(sql: Sql, url: str, last: datetime, limit: int) -> list[Captu
 def capture_times(sql: Sql, url: str) -> list[datetime]:
     return sql.column(
         f"""SELECT DISTINCT captured_at FROM capture FORCE INDEX (capture_in_time)
-            WHERE url_hash = {{hash}} AND {IS_FINAL} ORDER BY captured_at""",
+            WHERE url_hash = :hash AND {IS_FINAL} ORDER BY captured_at""",
         hash=url_hash(url),
     )
 
@@ -126,12 +121,9 @@ def _row(capture: Capture) -> tuple[Any, ...]:
 
 def _latest(sql: Sql, urls: Collection[str], condition: str, limit: int) -> list[Capture]:
     """One branch for each URL, so that the cost does not grow with a URL's history."""
+    branch = f"({_IN_TIME} AND {condition} ORDER BY captured_at DESC, id DESC LIMIT :limit)"
     captures: list[Capture] = []
     for hashes in batched([url_hash(url) for url in urls], 200):
-        known = sql.column("SELECT DISTINCT url_hash FROM capture WHERE url_hash IN {hashes}", hashes=hashes)
-        branch = f"({_IN_TIME} AND {condition} ORDER BY captured_at DESC, id DESC LIMIT {limit})"
-        if known:
-            captures += map(
-                capture_of, sql.rows(" UNION ALL ".join(fill(branch, hash=each) for each in known))
-            )
+        known = sql.column("SELECT DISTINCT url_hash FROM capture WHERE url_hash IN :hashes", hashes=hashes)
+        captures += map(capture_of, sql.union([(branch, {"hash": each, "limit": limit}) for each in known]))
     return sorted(captures, key=lambda capture: capture.captured_at, reverse=True)

@@ -1,15 +1,14 @@
 """Writing what a page holds: its fields, links, sitemap entries, forms, text and file."""
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import orjson
 
-from crawler.model.document import Document, Link
+from crawler.model.document import Document
 from crawler.model.work import Outcome
 from crawler.rules.keys import url_hash
-from crawler.store.mysql.sql import Sql, fit, literal
+from crawler.store.mysql.sql import Sql, fit
 
 MAX_TITLE_CHARS = 1000
 MAX_TEXT_CHARS = 1_000_000
@@ -39,9 +38,13 @@ def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:
         "recrawl_interval)",
         (_document_row(outcome, outcome.document) for outcome in outcomes if outcome.document),
     )
-    sql.insert_literals(
+    sql.insert(
         "INSERT INTO document_link (src_id, position, dst_hash, dst_url, kind, anchor, rel, nofollow)",
-        _link_rows(pages),
+        (
+            (id, position, url_hash(url), url, kind, fit(anchor, 255), fit(rel, 100), not follow)
+            for id, document in pages
+            for position, (url, kind, anchor, rel, follow) in enumerate(document.links, 1)
+        ),
     )
     sql.insert(
         "INSERT INTO sitemap_entry (sitemap_id, position, url_hash, url, is_sitemap, lastmod)",
@@ -104,21 +107,6 @@ def _document_row(outcome: Outcome, document: Document) -> tuple[Any, ...]:
         outcome.error_code is not None,
         *(outcome.version or ()),
     )
-
-
-def _link_rows(pages: Sequence[tuple[int, Document]]) -> Iterator[str]:
-    for id, document in pages:
-        for position, link in enumerate(document.links, 1):
-            is_small = len(link.url) + len(link.anchor or "") < 300
-            yield f"({id},{position},{_cached_link_values(link) if is_small else _link_values(link)}"
-
-
-def _link_values(link: Link) -> str:
-    url, kind, anchor, rel, follow = link
-    return literal((url_hash(url), url, kind, fit(anchor, 255), fit(rel, 100), not follow))[1:]
-
-
-_cached_link_values = lru_cache(maxsize=4096)(_link_values)  # a site's navigation is on every page
 
 
 def _json(value: Any) -> str | None:

@@ -34,7 +34,7 @@ def read_values(sql: Sql, ids: Collection[int]) -> dict[int, Values]:
     values: dict[int, Values] = defaultdict(dict)
     for part in batched(ids):
         for id, name, position, value in sql.rows(
-            "SELECT url_id, name, position, value FROM extracted WHERE url_id IN {ids}", ids=part
+            "SELECT url_id, name, position, value FROM extracted WHERE url_id IN :ids", ids=part
         ):
             values[id][name, position] = value
     return values
@@ -59,6 +59,6 @@ def replace_values(
                 names = working()
             history += [(id, *change, fetched_at) for change in changes(old, new, names)]
     for part in batched(outdated):
-        sql.run("DELETE e FROM extracted e FORCE INDEX (PRIMARY) WHERE url_id IN {ids}", ids=part)
+        sql.run("DELETE e FROM extracted e FORCE INDEX (PRIMARY) WHERE url_id IN :ids", ids=part)
     sql.insert("INSERT INTO extracted (url_id, name, position, value)", current)
     sql.insert("INSERT INTO extracted_history (url_id, name, position, value, changed_at)", history)

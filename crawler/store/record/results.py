@@ -42,14 +42,14 @@ def lock_entries(tx: Transaction, outcomes: Sequence[Outcome]) -> tuple[list[Ent
         for version, queued_at, hops, priority, *result in tx.rows(
             f"""SELECT STRAIGHT_JOIN q.version, q.queued_at, q.hops, u.priority, {RESULT_COLUMNS}
                 FROM url u FORCE INDEX (PRIMARY) JOIN crawler_queue q ON q.id = u.id
-                WHERE u.id IN {{ids}} FOR UPDATE SKIP LOCKED""",
+                WHERE u.id IN :ids FOR UPDATE SKIP LOCKED""",
             ids=part,
         ):
             outcome = by_id.pop(result[0])
             is_current = (version, queued_at) == (outcome.claim.version, outcome.claim.queued_at)
             fetched_at = min(tx.now, tx.database_time(outcome.ended_at))
             entries.append(Entry(outcome, Result(*result), priority, hops, is_current, fetched_at))
-    select = "SELECT id FROM crawler_queue WHERE id IN {ids}"
+    select = "SELECT id FROM crawler_queue WHERE id IN :ids"
     waiting = [by_id[id] for part in batched(by_id) for id in tx.column(select, ids=part)]
     chains = Chains(tx, {entry.outcome.redirect_to for entry in entries if entry.outcome.redirect_to})
     busy = {e.stored.id for e in entries if e.outcome.redirect_to and chains.is_busy(e.outcome.redirect_to)}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from crawler.store.mysql.sql import Sql, fill
+from crawler.store.mysql.sql import Sql
 from crawler.store.reports.session import like_literally
 from crawler.store.schema import bundle
 
@@ -17,7 +17,7 @@ _HELD_URLS = 3000  # of each stage
 def read_hosts(sql: Sql, part: str, after: str, limit: int) -> Sequence[Any]:
     """In order of name."""
     names = sql.column(
-        "SELECT name FROM host WHERE name > {after} AND name LIKE {part} ORDER BY name LIMIT {limit}",
+        "SELECT name FROM host WHERE name > :after AND name LIKE :part ORDER BY name LIMIT :limit",
         after=after,
         part=f"%{like_literally(part)}%",
         limit=limit,
@@ -29,19 +29,19 @@ def read_hosts(sql: Sql, part: str, after: str, limit: int) -> Sequence[Any]:
                            COALESCE((SELECT MAX(crawl_delay) FROM robots WHERE host_id = f.id), 0)) AS delay
            FROM host h CROSS JOIN setting s
            LEFT JOIN frontier f ON f.id = CAST(CONV(LEFT(SHA2(h.name, 256), 16), 16, 10) AS UNSIGNED) >> 1
-           WHERE h.name IN {names} ORDER BY h.name""",
+           WHERE h.name IN :names ORDER BY h.name""",
         names=names,
     )
 
 
 def count_host_urls(sql: Sql, hosts: Sequence[Any]) -> dict[str, Any]:
     """`urls` and `queued` of each, which stop at one more than COUNTED_URLS."""
-    branch = """SELECT {name} AS name,
-        (SELECT COUNT(*) FROM (SELECT 1 FROM url WHERE host = {name} LIMIT {most}) u) AS urls,
-        (SELECT COUNT(*) FROM (SELECT 1 FROM crawler_queue WHERE stage = 'ready' AND host_id = {id}
-                               LIMIT {most}) q) AS queued"""
-    branches = [fill(branch, name=host.name, id=host.id, most=COUNTED_URLS + 1) for host in hosts]
-    return {row.name: row for row in sql.rows(" UNION ALL ".join(branches))} if hosts else {}
+    branch = """SELECT :name AS name,
+        (SELECT COUNT(*) FROM (SELECT 1 FROM url WHERE host = :name LIMIT :most) u) AS urls,
+        (SELECT COUNT(*) FROM (SELECT 1 FROM crawler_queue WHERE stage = 'ready' AND host_id = :id
+                               LIMIT :most) q) AS queued"""
+    branches = [(branch, {"name": host.name, "id": host.id, "most": COUNTED_URLS + 1}) for host in hosts]
+    return {row.name: row for row in sql.union(branches)}
 
 
 def read_host_waits(sql: Sql, hosts: Sequence[Any]) -> dict[str, list[Any]]:
@@ -52,22 +52,21 @@ def read_host_waits(sql: Sql, hosts: Sequence[Any]) -> dict[str, list[Any]]:
     """
     if not hosts:
         return {}
-    ids = [host.id for host in hosts]
-    queue = "(SELECT id FROM crawler_queue WHERE stage = {stage} AND host_id = {id} LIMIT {limit})"
-    branches = [fill(queue, stage="ready", id=id, limit=20) for id in ids]
-    branches += [fill(queue, stage=stage, id=0, limit=_HELD_URLS) for stage in _HELD_STAGES]
-    few = fill(
-        f"""url AS (SELECT u.id, u.crawl, u.host, u.state FROM ({" UNION ALL ".join(branches)}) q
-                    STRAIGHT_JOIN url u ON u.id = q.id WHERE u.host IN {{names}}),
-            robots AS (SELECT * FROM robots WHERE host_id IN {{ids}})""",
-        names=[host.name for host in hosts],
-        ids=ids,
-    )
+    ids = {f"id{number}": host.id for number, host in enumerate(hosts)}
+    queue = "SELECT id FROM crawler_queue WHERE"
+    branches = [f"({queue} stage = 'ready' AND host_id = :{name} LIMIT 20)" for name in ids]
+    branches += [f"({queue} stage = '{stage}' AND host_id = 0 LIMIT :held)" for stage in _HELD_STAGES]
     waits = defaultdict(list)
     for row in sql.rows(
-        f"""WITH {few} SELECT host, crawl, reason, detail,
-                              TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(3), wait_until) AS seconds
-            FROM ({_host_wait_select()}) host_wait ORDER BY crawl"""
+        f"""WITH url AS (SELECT u.id, u.crawl, u.host, u.state FROM ({" UNION ALL ".join(branches)}) q
+                         STRAIGHT_JOIN url u ON u.id = q.id WHERE u.host IN :names),
+                 robots AS (SELECT * FROM robots WHERE host_id IN :ids)
+            SELECT host, crawl, reason, detail, TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(3), wait_until) AS seconds
+            FROM ({_host_wait_select()}) host_wait ORDER BY crawl""",
+        names=[host.name for host in hosts],
+        ids=[*ids.values()],
+        held=_HELD_URLS,
+        **ids,
     ):
         waits[row.host].append(row)
     return waits
@@ -75,7 +74,7 @@ def read_host_waits(sql: Sql, hosts: Sequence[Any]) -> dict[str, list[Any]]:
 
 def has_unseen_waits(sql: Sql) -> bool:
     """Whether more URLs are held back than `read_host_waits` looks at."""
-    beyond = "SELECT 1 FROM crawler_queue WHERE stage = {stage} LIMIT {seen}, 1"
+    beyond = "SELECT 1 FROM crawler_queue WHERE stage = :stage LIMIT :seen, 1"
     return any(sql.rows(beyond, stage=stage, seen=_HELD_URLS) for stage in _HELD_STAGES)
 
 

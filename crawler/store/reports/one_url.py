@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crawler.store.mysql.sql import Sql, fill
+from crawler.store.mysql.sql import Sql
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
     """A list that can be as long as the crawl is large continues after `keys`, any other at an offset."""
 
-    statement: str
+    select: str  # ends in a WHERE clause
+    order: str
     keys: tuple[str, ...] = ()
-    beyond: str = ""  # the condition for rows after the keys
+    after_keys: str = ""  # the condition for rows after :key0, :key1, …
 
     @property
     def key_count(self) -> int:
@@ -30,40 +31,47 @@ PARTS = {
     "fetches": Part(
         """SELECT id, fetched_at, http_status, error_code, duration_ms, bytes, title, changed
            FROM fetch_log FORCE INDEX (fetch_log_by_url)
-           WHERE url_id = {own_id} AND BEYOND ORDER BY id DESC""",
+           WHERE url_id = :own_id""",
+        "id DESC",
         ("id",),
-        "id < {key0}",
+        "id < :key0",
     ),
     "links_out": Part(
         """SELECT l.dst_url AS url, l.kind, l.anchor, l.nofollow, u.id, u.state, u.http_status, u.error_code
            FROM document_link l LEFT JOIN url u ON u.url_hash = l.dst_hash
-           WHERE l.src_id = {final_id} ORDER BY l.position"""
+           WHERE l.src_id = :final_id""",
+        "l.position",
     ),
     "links_in": Part(
         """SELECT l.src_id, l.position, l.kind, l.anchor, l.nofollow, u.id, u.url, u.title
            FROM document_link l FORCE INDEX (link_by_target) STRAIGHT_JOIN url u ON u.id = l.src_id
-           WHERE l.dst_hash = {own_hash} AND BEYOND ORDER BY l.src_id, l.position""",
+           WHERE l.dst_hash = :own_hash""",
+        "l.src_id, l.position",
         ("src_id", "position"),
-        "(l.src_id > {key0} OR (l.src_id = {key0} AND l.position > {key1}))",
+        "(l.src_id > :key0 OR (l.src_id = :key0 AND l.position > :key1))",
     ),
     "sources": Part(
         """SELECT h.src_id, h.kind, u.id, u.url
            FROM hop h FORCE INDEX (hop_by_target) STRAIGHT_JOIN url u ON u.id = h.src_id
-           WHERE h.dst_id = {id} AND BEYOND ORDER BY h.src_id""",
+           WHERE h.dst_id = :id""",
+        "h.src_id",
         ("src_id",),
-        "h.src_id > {key0}",
+        "h.src_id > :key0",
     ),
     "extracted": Part(
         """SELECT name, position, LEFT(value, 2001) AS value FROM extracted
-           WHERE url_id = {final_id} ORDER BY name, position"""
+           WHERE url_id = :final_id""",
+        "name, position",
     ),
     "history": Part(
         """SELECT name, position, LEFT(value, 301) AS value, changed_at FROM extracted_history
-           WHERE url_id = {final_id} ORDER BY changed_at DESC, id DESC"""
+           WHERE url_id = :final_id""",
+        "changed_at DESC, id DESC",
     ),
     "captures": Part(
         """SELECT url, captured_at, http_status, content_type, bytes, revisit FROM capture
-           WHERE url_hash = {own_hash} ORDER BY captured_at DESC, id DESC"""
+           WHERE url_hash = :own_hash""",
+        "captured_at DESC, id DESC",
     ),
 }
 
@@ -84,7 +92,7 @@ def read_url(sql: Sql, id: int) -> Any | None:
            LEFT JOIN document d ON d.id = f.id
            LEFT JOIN file ON file.url_id = f.id
            LEFT JOIN crawler_queue q ON q.id = u.id
-           WHERE u.id = {id}""",
+           WHERE u.id = :id""",
         id=id,
     )
     return rows[0] if rows else None
@@ -94,9 +102,12 @@ def read_part(sql: Sql, name: str, url: Any, cursor: Sequence[int], limit: int) 
     part = PARTS[name]
     offset = cursor[0] if cursor and not part.keys else 0
     keys = {f"key{place}": key for place, key in enumerate(cursor)}
-    statement = part.statement.replace("BEYOND", fill(part.beyond, **keys) if cursor else "TRUE")
+    condition = part.after_keys if part.keys and cursor else "TRUE"
     rows = sql.rows(
-        f"{statement} LIMIT {offset}, {limit + 1}",
+        f"{part.select} AND {condition} ORDER BY {part.order} LIMIT :offset, :limit",
+        offset=offset,
+        limit=limit + 1,
+        **keys,
         id=url.id,
         own_id=url.own_id,
         own_hash=url.own_hash,

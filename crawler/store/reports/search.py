@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any
 
 from crawler.model.errors import InvalidUrl
 from crawler.rules.keys import url_hash
 from crawler.rules.urls import canonical_typed, host_of
-from crawler.store.mysql.sql import Sql, fill
+from crawler.store.mysql.sql import Sql
 from crawler.store.reports.session import like_literally
 from crawler.store.reports.totals import IS_NOT_RESPELLED
 
@@ -49,17 +49,21 @@ def search_urls(
 ) -> Found:
     """In order of id. Fewer rows than `limit` with a place to go on mean that the time ran out."""
     deadline = time.monotonic() + seconds
-    conditions, host = _conditions(search)
+    conditions, values = _conditions(search)
     source = "url u FORCE INDEX (PRIMARY) WHERE"
-    if host:
-        source = fill("url u FORCE INDEX (url_by_host) WHERE u.host = {host} AND", host=host)
+    if values["host"]:
+        source = "url u FORCE INDEX (url_by_host) WHERE u.host = :host AND"
+    next_id = f"SELECT u.id FROM {source} u.id > :after ORDER BY u.id LIMIT 1"
 
     def read(sql: Sql, start: int) -> list[int]:
         """Only ids, since the server unpacks each selected column of every row that it looks at."""
-        within = f"BETWEEN {start} AND {start + step - 1}"
         return sql.column(
-            f"SELECT u.id FROM {source} u.id {within} AND {conditions} AND {_reached(search.crawl, within)} "
-            f"ORDER BY u.id LIMIT {limit + 1}"
+            f"SELECT u.id FROM {source} u.id BETWEEN :first AND :last AND {conditions} "
+            "ORDER BY u.id LIMIT :limit",
+            first=start,
+            last=start + step - 1,
+            limit=limit + 1,
+            **values,
         )
 
     ids: list[int] = []
@@ -67,7 +71,7 @@ def search_urls(
         sessions = [sql := stack.enter_context(connect())]
         first, last = sql.rows("SELECT MIN(id), MAX(id) FROM url")[0]
         goes_on, share = None, 1.0
-        while following := sql.column(f"SELECT u.id FROM {source} u.id > {after} ORDER BY u.id LIMIT 1"):
+        while following := sql.column(next_id, after=after, **values):
             starts = range(following[0], following[0] + step * len(sessions), step)
             ids += chain.from_iterable(pool.map(read, sessions, starts))
             after = starts.stop - 1
@@ -84,68 +88,61 @@ def search_urls(
         return Found(list(read_urls(sql, ids[:limit]).values()), goes_on, share)
 
 
-def _reached(crawl: str, within: str) -> str:
-    if not crawl:
-        return "TRUE"
-    # DISTINCT has the server read the range once, and not look each URL up.
-    return fill(
-        f"""(u.crawl = {{crawl}} OR u.id IN (SELECT url_id FROM (
-              SELECT DISTINCT url_id FROM crawl_url
-              WHERE crawl = {{crawl}} AND role IN ('check', 'asset', 'page') AND url_id {within}) c))""",
-        crawl=crawl,
-    )
-
-
-def _conditions(search: Search) -> tuple[str, str]:
-    """Also the host whose index narrows the search, if there is one."""
-    parts, host = [], search.host
+def _conditions(search: Search) -> tuple[str, dict[str, Any]]:
+    """And their parameters. `host` is the one whose index narrows the search, if there is one."""
+    parts, values = [], asdict(search)
     if search.state:
-        parts.append(fill("u.state = {state}", state=search.state))
+        parts.append("u.state = :state")
     if search.statuses:
-        parts.append("u.http_status BETWEEN {:d} AND {:d}".format(*search.statuses))
+        parts.append("u.http_status BETWEEN :lowest AND :highest")
+        values["lowest"], values["highest"] = search.statuses
     if search.error_code:
-        parts.append(fill("u.error_code = {code}", code=search.error_code))
+        parts.append("u.error_code = :error_code")
     if _ORIGIN.match(search.text) and (start := _canonical(search.text)):
-        host = host or host_of(start)
-        parts.append(fill("u.url LIKE {start}", start=like_literally(start) + "%"))
+        parts.append("u.url LIKE :pattern")
+        values |= {"host": search.host or host_of(start), "pattern": like_literally(start) + "%"}
     elif search.text:
-        parts.append(
-            fill(
-                "(u.url COLLATE utf8mb4_unicode_520_ci LIKE {part} OR u.title LIKE {part})",
-                part=f"%{like_literally(search.text)}%",
-            )
-        )
+        parts.append("(u.url COLLATE utf8mb4_unicode_520_ci LIKE :pattern OR u.title LIKE :pattern)")
+        values["pattern"] = f"%{like_literally(search.text)}%"
     else:
         # In brackets with an OR, so that the server does not turn it into a join with an order of its own.
         parts.append(f"(u.final_id = u.id OR {IS_NOT_RESPELLED})")
-    return " AND ".join(parts), host
+    if search.crawl:  # DISTINCT has the server read the range once, and not look each URL up
+        parts.append(
+            """(u.crawl = :crawl OR u.id IN (SELECT url_id FROM (
+                 SELECT DISTINCT url_id FROM crawl_url WHERE crawl = :crawl
+                 AND role IN ('check', 'asset', 'page') AND url_id BETWEEN :first AND :last) c))"""
+        )
+    return " AND ".join(parts), values
 
 
 def find_url(sql: Sql, text: str) -> Any | None:
     """The row with this very text, else that of its canonical form."""
     for url in filter(None, (text, _canonical(text))):
-        if rows := sql.rows(f"SELECT {_COLUMNS} FROM url u WHERE url_hash = {{hash}}", hash=url_hash(url)):
+        if rows := sql.rows(f"SELECT {_COLUMNS} FROM url u WHERE url_hash = :hash", hash=url_hash(url)):
             return rows[0]
     return None
 
 
 def read_urls(sql: Sql, ids: Collection[int]) -> dict[int, Any]:
-    rows = sql.rows(f"SELECT {_COLUMNS} FROM url u WHERE id IN {{ids}} ORDER BY id", ids=ids)
+    rows = sql.rows(f"SELECT {_COLUMNS} FROM url u WHERE id IN :ids ORDER BY id", ids=ids)
     return {row.id: row for row in rows}
 
 
 def read_latest_fetches(sql: Sql, limit: int, failures_among: int | None = None) -> Sequence[Any]:
     """`failures_among` keeps only what went wrong, of that many latest attempts."""
-    condition = "TRUE"
+    condition, after = "TRUE", 0
     if failures_among:
-        last = sql.column("SELECT COALESCE(MAX(id), 0) FROM fetch_log")[0]
-        condition = f"id > {last - failures_among} AND (error_code IS NOT NULL OR http_status >= 400)"
+        after = sql.column("SELECT COALESCE(MAX(id), 0) FROM fetch_log")[0] - failures_among
+        condition = "id > :after AND (error_code IS NOT NULL OR http_status >= 400)"
     return sql.rows(
         f"""SELECT u.id, u.url, u.depth, f.title, f.http_status, f.error_code, f.fetched_at,
                    IF(u.error_code = f.error_code, u.error, NULL) AS error, 'done' AS state
             FROM (SELECT id, url_id, title, http_status, error_code, fetched_at FROM fetch_log
-                  WHERE {condition} ORDER BY id DESC LIMIT {limit}) f
-            STRAIGHT_JOIN url u ON u.id = f.url_id ORDER BY f.id DESC"""
+                  WHERE {condition} ORDER BY id DESC LIMIT :limit) f
+            STRAIGHT_JOIN url u ON u.id = f.url_id ORDER BY f.id DESC""",
+        after=after,
+        limit=limit,
     )
 
 

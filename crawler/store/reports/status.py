@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from crawler.rules.keys import host_id, url_hash
-from crawler.store.mysql.sql import Sql, fill
+from crawler.store.mysql.sql import Sql
 
 _QUICKLY_COUNTED = 2_000_000
+_COUNTED_ROWS = 100_000  # of the queue
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,30 +23,27 @@ class Totals:
         return f"{self.done:,} done, {self.queued:,} queued, {self.failed:,} failed, {self.skipped:,} skipped"
 
 
-def database_time(sql: Sql) -> datetime:
-    return sql.column("SELECT UTC_TIMESTAMP(3)")[0]  # type: ignore[no-any-return]
-
-
 def is_idle(sql: Sql, crawl: str | None, recrawls_due_by: datetime | None) -> bool:
     """One statement, so that it sees no row in the middle of a move from one table to another."""
     queued = "EXISTS (SELECT 1 FROM crawler_queue)"
     if crawl is not None:
         # The newest row mostly answers at once; the last join may have to read a long way.
-        queued = fill(
-            """(EXISTS (SELECT 1 FROM crawl_url
-                        WHERE url_id = (SELECT MAX(id) FROM crawler_queue) AND crawl = {crawl})
-                OR EXISTS (SELECT 1 FROM crawler_queue WHERE stage = 'new')
-                OR EXISTS (SELECT 1 FROM crawler_queue q JOIN crawl_url c ON c.url_id = q.id
-                           WHERE c.crawl = {crawl}))""",
-            crawl=crawl,
-        )
-    recrawls = fill("EXISTS (SELECT 1 FROM url WHERE next_fetch_at <= {due_by})", due_by=recrawls_due_by)
-    return not sql.column(f"SELECT {queued} OR EXISTS (SELECT 1 FROM crawler_inbox) OR {recrawls}")[0]
+        queued = """EXISTS (SELECT 1 FROM crawl_url
+                    WHERE url_id = (SELECT MAX(id) FROM crawler_queue) AND crawl = :crawl)
+            OR EXISTS (SELECT 1 FROM crawler_queue WHERE stage = 'new')
+            OR EXISTS (SELECT 1 FROM crawler_queue q JOIN crawl_url c ON c.url_id = q.id
+                       WHERE c.crawl = :crawl)"""
+    return not sql.column(
+        f"""SELECT {queued} OR EXISTS (SELECT 1 FROM crawler_inbox)
+            OR EXISTS (SELECT 1 FROM url WHERE next_fetch_at <= :due_by)""",
+        crawl=crawl,
+        due_by=recrawls_due_by,
+    )[0]
 
 
 def read_totals(sql: Sql, crawl: str | None = None) -> Totals:
     """Another spelling of a URL is not counted again."""
-    members = "" if crawl is None else "JOIN crawl_url c ON c.url_id = u.id AND c.crawl = {crawl}"
+    members = "" if crawl is None else "JOIN crawl_url c ON c.url_id = u.id AND c.crawl = :crawl"
     rows = sql.rows(
         f"""SELECT u.state, COUNT(*) FROM url u {members}
             LEFT JOIN hop h ON h.src_id = u.id AND h.kind = 'spelling'
@@ -55,8 +53,17 @@ def read_totals(sql: Sql, crawl: str | None = None) -> Totals:
     return Totals(**dict(rows))
 
 
+def read_queue_size(sql: Sql, counted: int = _COUNTED_ROWS) -> int:
+    """Exact up to `counted` rows, and the optimizer's estimate beyond."""
+    rows = sql.column("SELECT COUNT(*) FROM (SELECT 1 FROM crawler_queue LIMIT :n) head", n=counted)[0]
+    if rows < counted:
+        return int(rows)
+    plan = sql.rows("EXPLAIN FORMAT=TRADITIONAL SELECT id FROM crawler_queue")[0]
+    return max(counted, int(plan.rows))
+
+
 def is_quick_to_count(sql: Sql) -> bool:
-    return not sql.column("SELECT MAX(id) - MIN(id) > {n} FROM url", n=_QUICKLY_COUNTED)[0]
+    return not sql.column("SELECT MAX(id) - MIN(id) > :n FROM url", n=_QUICKLY_COUNTED)[0]
 
 
 def read_nodes(sql: Sql) -> Sequence[Any]:
@@ -72,9 +79,9 @@ def read_errors(sql: Sql, crawl: str | None, limit: int) -> Sequence[Any]:
         """SELECT error_code, COUNT(*) AS urls, MIN(LEFT(error, 400)) AS error
            FROM url u LEFT JOIN hop h ON h.src_id = u.id
            WHERE error_code IS NOT NULL AND (h.src_id IS NULL OR u.final_id IS NULL)
-             AND ({crawl} IS NULL
-                  OR EXISTS (SELECT 1 FROM crawl_url c WHERE c.url_id = u.id AND c.crawl = {crawl}))
-           GROUP BY error_code ORDER BY urls DESC LIMIT {limit}""",
+             AND (:crawl IS NULL
+                  OR EXISTS (SELECT 1 FROM crawl_url c WHERE c.url_id = u.id AND c.crawl = :crawl))
+           GROUP BY error_code ORDER BY urls DESC LIMIT :limit""",
         crawl=crawl,
         limit=limit,
     )
@@ -84,13 +91,13 @@ def read_samples(sql: Sql, urls: Collection[str], limit: int) -> Sequence[Any]:
     """The rows of these URLs, and then the first pages that they led to."""
     columns = "u.id, u.url, u.state, u.http_status, u.title, u.error, u.final_id"
     typed = sql.rows(
-        f"SELECT {columns} FROM url u WHERE url_hash IN {{hashes}} ORDER BY id LIMIT {{limit}}",
+        f"SELECT {columns} FROM url u WHERE url_hash IN :hashes ORDER BY id LIMIT :limit",
         hashes=[url_hash(url) for url in urls],
         limit=limit,
     )
     found = sql.rows(
         f"""SELECT {columns} FROM url u WHERE u.final_id = u.id AND u.title IS NOT NULL AND u.depth > 0
-            AND u.host IN (SELECT host FROM url WHERE id IN {{ends}}) ORDER BY u.id LIMIT {{limit}}""",
+            AND u.host IN (SELECT host FROM url WHERE id IN :ends) ORDER BY u.id LIMIT :limit""",
         ends=[row.final_id for row in typed],
         limit=limit - len(typed),
     )
@@ -172,7 +179,7 @@ def _last_error(sql: Sql, host: str) -> str | None:
     """So that a mistyped name does not look like a slow site for minutes."""
     errors = sql.column(
         """SELECT STRAIGHT_JOIN LEFT(u.error, 200) FROM crawler_queue q JOIN url u ON u.id = q.id
-           WHERE q.stage = 'ready' AND q.host_id = {id} AND q.due_at IS NOT NULL LIMIT 1""",
+           WHERE q.stage = 'ready' AND q.host_id = :id AND q.due_at IS NOT NULL LIMIT 1""",
         id=host_id(host),
     )
     return next(iter(errors), None)

@@ -4,9 +4,9 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from crawler.store.mysql.sql import Sql, fill
+from crawler.store.mysql.sql import Sql
 
 SAMPLE_ROWS = 10_000
 _ROWS_PER_RANGE = 5
@@ -38,12 +38,12 @@ class Throughput:
 
 
 def has_more_urls_than(sql: Sql, count: int) -> bool:
-    return bool(sql.rows("SELECT 1 FROM url LIMIT {count}, 1", count=count))
+    return bool(sql.rows("SELECT 1 FROM url LIMIT :count, 1", count=count))
 
 
 def count_urls(sql: Sql) -> Census:
     """Reads the whole table."""
-    return _census(sql, "TRUE", 1)
+    return _census(sql, "TRUE", {}, 1)
 
 
 def estimate_urls(sql: Sql, sample: int = SAMPLE_ROWS) -> Census:
@@ -51,28 +51,29 @@ def estimate_urls(sql: Sql, sample: int = SAMPLE_ROWS) -> Census:
     return _census(sql, *_spread(first, last, sample))
 
 
-def _census(sql: Sql, condition: str, weight: float) -> Census:
+def _census(sql: Sql, condition: str, values: dict[str, Any], weight: float) -> Census:
     rows = sql.rows(
         f"""SELECT state, http_status, error_code, COUNT(*), MIN(id) FROM url u FORCE INDEX (PRIMARY)
-            WHERE ({condition}) AND {IS_NOT_RESPELLED} GROUP BY state, http_status, error_code"""
+            WHERE ({condition}) AND {IS_NOT_RESPELLED} GROUP BY state, http_status, error_code""",
+        **values,
     )
     groups = [Group(state, status, code, round(urls * weight), id) for state, status, code, urls, id in rows]
     return Census(groups, weight == 1)
 
 
-def _spread(first: int, last: int, sample: int) -> tuple[str, float]:
-    """A condition for about `sample` of these ids, and the number of ids that each stands for."""
+def _spread(first: int, last: int, sample: int) -> tuple[str, dict[str, Any], float]:
+    """A condition for about `sample` of these ids, its parameters, and the number that each stands for."""
     ranges = sample // _ROWS_PER_RANGE
     stride = (last - first + 1) / ranges
     if stride < 4 * _ROWS_PER_RANGE:
-        return f"id BETWEEN {first} AND {last}", 1
+        return "id BETWEEN :first AND :last", {"first": first, "last": last}, 1
     chance = random.Random(0)  # an even stride could keep step with a pattern in the rows
     starts = (
         first + int(n * stride) + chance.randrange(int(stride) - _ROWS_PER_RANGE + 1) for n in range(ranges)
     )
     # A list is searched by bisection; ranges joined by OR would each be tried on every row.
-    condition = fill("id IN {ids}", ids=[start + n for start in starts for n in range(_ROWS_PER_RANGE)])
-    return condition, stride / _ROWS_PER_RANGE
+    ids = [start + n for start in starts for n in range(_ROWS_PER_RANGE)]
+    return "id IN :ids", {"ids": ids}, stride / _ROWS_PER_RANGE
 
 
 def last_fetch_at(sql: Sql) -> datetime | None:
@@ -85,13 +86,15 @@ def read_throughput(
     """`step` is in seconds."""
     fetches, failures = [0.0] * steps, [0.0] * steps
     first, last = sql.rows("SELECT COALESCE(MIN(id), 0), COALESCE(MAX(id), 0) FROM fetch_log")[0]
-    condition, weight = _spread(_first_fetch_since(sql, start - _DISORDER, first, last), last, sample)
+    condition, values, weight = _spread(_first_fetch_since(sql, start - _DISORDER, first, last), last, sample)
     for place, count, failed in sql.rows(
-        f"""SELECT TIMESTAMPDIFF(SECOND, {{start}}, fetched_at) DIV {step} AS place, COUNT(*),
+        f"""SELECT TIMESTAMPDIFF(SECOND, :start, fetched_at) DIV :step AS place, COUNT(*),
                    SUM(http_status IS NULL OR http_status >= 400)
             FROM fetch_log FORCE INDEX (PRIMARY)
-            WHERE ({condition}) AND fetched_at >= {{start}} AND fetched_at < {{end}} GROUP BY place""",
+            WHERE ({condition}) AND fetched_at >= :start AND fetched_at < :end GROUP BY place""",
         start=start,
+        step=step,
+        **values,
         end=start + timedelta(seconds=step * steps),
     ):
         fetches[place], failures[place] = count * weight, int(failed) * weight
@@ -102,6 +105,6 @@ def _first_fetch_since(sql: Sql, since: datetime, low: int, high: int) -> int:
     """By bisection, since an index on the time would slow the crawl. May be a little early."""
     while high - low > 100:
         middle = (low + high) // 2
-        found = sql.column("SELECT fetched_at FROM fetch_log WHERE id >= {id} ORDER BY id LIMIT 1", id=middle)
+        found = sql.column("SELECT fetched_at FROM fetch_log WHERE id >= :id ORDER BY id LIMIT 1", id=middle)
         low, high = (middle, high) if found and found[0] < since else (low, middle)
     return low

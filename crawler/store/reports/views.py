@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from crawler.store.mysql.address import Address
 from crawler.store.mysql.query import QuerySession, Rows
-from crawler.store.mysql.sql import Sql, literal
+from crawler.store.mysql.sql import Sql
 from crawler.store.reports.session import time_limit
 from crawler.store.schema import bundle
 
@@ -32,6 +33,11 @@ _ABOUT_ALL_HOSTS = (
 _FIRST_SENTENCE = re.compile(r".*?[.?](?= |$)")
 
 
+class Query(NamedTuple):
+    statement: str
+    values: tuple[str, ...] = ()  # one for each %s
+
+
 @dataclass(frozen=True, slots=True)
 class Report:
     name: str
@@ -45,14 +51,14 @@ class Report:
     def columns(self, sql: Sql) -> list[str]:
         return list(sql.connection.exec_driver_sql(f"SELECT * FROM {self.source} r LIMIT 0").keys())
 
-    def query(self, equal: Mapping[str, str], sort: str = "") -> str:
+    def query(self, equal: Mapping[str, str], sort: str = "") -> Query:
         """The caller has checked the names against `columns`. A `-` before `sort` reverses it."""
         query = f"SELECT * FROM {self.source} r"
         if equal:
-            query += " WHERE " + " AND ".join(f"`{name}` = {literal(text)}" for name, text in equal.items())
+            query += " WHERE " + " AND ".join(f"`{name}` = %s" for name in equal)
         if sort:
             query += f" ORDER BY `{sort.removeprefix('-')}`{' DESC' if sort[0] == '-' else ''}"
-        return query
+        return Query(query, tuple(equal.values()))
 
 
 @cache
@@ -67,7 +73,7 @@ def _about(statement: str) -> str:
     return sentence[0] if (sentence := _FIRST_SENTENCE.match(comment)) else comment
 
 
-def opening_queries(sql: Sql) -> list[str]:
+def opening_queries(sql: Sql) -> list[Query]:
     """What each report opens with in a large database, the quick ones first."""
     host = first_host(sql, "")
     narrowed = [
@@ -82,7 +88,7 @@ def first_host(sql: Sql, crawl: str) -> str:
     """The host of the crawl's first URL, or of the first of all."""
     ids = "SELECT id FROM url ORDER BY id"
     if crawl:
-        ids = "SELECT url_id AS id FROM crawl_url WHERE crawl = {crawl} AND role = 'page' ORDER BY url_id"
+        ids = "SELECT url_id AS id FROM crawl_url WHERE crawl = :crawl AND role = 'page' ORDER BY url_id"
     hosts = sql.column(f"SELECT host FROM ({ids} LIMIT 100) f JOIN url USING (id) ORDER BY id", crawl=crawl)
     return next(filter(None, hosts), "")
 
@@ -90,7 +96,7 @@ def first_host(sql: Sql, crawl: str) -> str:
 def read_names(sql: Sql, limit: int) -> dict[str, Sequence[str]]:
     """Suggestions for the filters."""
     return {
-        table: sql.column(f"SELECT name FROM {table} ORDER BY name LIMIT {limit}")
+        table: sql.column(f"SELECT name FROM {table} ORDER BY name LIMIT :limit", limit=limit)
         for table in ("host", "crawl")
     }
 
@@ -106,7 +112,8 @@ def streaming(address: Address, seconds: float = 0) -> Iterator[QuerySession]:
         session.close()
 
 
-def stream(session: QuerySession, query: str, limit: int | None = None) -> Rows:
-    result = next(session.run(query if limit is None else f"{query} LIMIT {limit}"))
+def stream(session: QuerySession, query: Query, limit: int | None = None) -> Rows:
+    statement, values = query if limit is None else (f"{query.statement} LIMIT %s", (*query.values, limit))
+    result = next(session.run(statement, values))
     assert isinstance(result, Rows)
     return result

@@ -7,9 +7,8 @@ from datetime import datetime
 from flask import Blueprint, abort, render_template
 
 from crawler.store.reports.fleet import read_nodes
-from crawler.store.reports.queue_size import read_queue_size
 from crawler.store.reports.search import read_extractor_errors, read_latest_fetches, read_urls
-from crawler.store.reports.status import database_time
+from crawler.store.reports.status import read_queue_size
 from crawler.store.reports.totals import Census, Group, last_fetch_at, read_throughput
 from crawler.web.charts import STEPS, Chart, Window
 from crawler.web.display import tone
@@ -35,7 +34,7 @@ def overview() -> str:
         abort(400, f"The parameter span takes one of {', '.join(_SPANS)}.")
     waits = sources().waits.get(0.2)
     with sources().sql() as sql:
-        now = database_time(sql)
+        now = sql.read_clock()
         span = text("span") or _span_with(last_fetch_at(sql), now)
         window = Window.ending(now, _SPANS[span])
         throughput = read_throughput(sql, window.start, window.step, STEPS)

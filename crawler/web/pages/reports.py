@@ -11,7 +11,7 @@ from crawler.rules.cells import csv_line
 from crawler.store.mysql.query import Rows
 from crawler.store.mysql.sql import Sql
 from crawler.store.reports.totals import has_more_urls_than
-from crawler.store.reports.views import Report, first_host, read_names, reports, stream, streaming
+from crawler.store.reports.views import Query, Report, first_host, read_names, reports, stream, streaming
 from crawler.web.parameters import number, text
 from crawler.web.sources import LARGE, sources
 
@@ -37,7 +37,7 @@ class Choice:
     sort: str
 
     @property
-    def query(self) -> str:
+    def query(self) -> Query:
         return self.report.query({name: value for name, value in self.filters.items() if value}, self.sort)
 
 

@@ -104,7 +104,7 @@ class Archiver:
         captures.insert_captures(tx, rows.values())
 
     def _write(self, sql: Sql, outcomes: Sequence[Outcome]) -> None:
-        self._epoch = captures.database_time(sql) - timedelta(seconds=time.monotonic())
+        self._epoch = sql.read_clock() - timedelta(seconds=time.monotonic())
         pages = [(outcome, [self._ready(each) for each in _archivable(outcome)]) for outcome in outcomes]
         responses = [ready.exchange.response for _, readies in pages for ready in readies]
         batch = _Batch(

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from benchmarks.synthetic import fill
-from crawler.store.reports.views import Report, reports
+from crawler.store.reports.views import Query, Report, reports
 from crawler.web.snapshots import Snapshots
 from tests.support.dashboard import texts, tree_of
 
@@ -105,7 +105,10 @@ def test_csv_is_that_of_export(database, client, crawler, add):
         assert response.headers["Content-Disposition"] == 'attachment; filename="extracted.csv"'
     values = [row["value"] for row in csv.DictReader(io.StringIO(body.decode()))]
     assert values == ["'=1+1", '\'@x,"y"\nz', "é\\x1b", "-5", ""]
-    assert body.decode() == crawler.run("export", reports()["extracted"].query({}, "url"), check=True).stdout
+    assert (
+        body.decode()
+        == crawler.run("export", reports()["extracted"].query({}, "url").statement, check=True).stdout
+    )
     with client.get("/reports/extracted.csv?sort=url&bom=1") as response:
         assert response.data == b"\xef\xbb\xbf" + body
 
@@ -141,14 +144,14 @@ def test_old_rows_are_shown_while_new_ones_are_worked_out(database, client, page
 
 
 def test_a_report_that_nobody_waits_for_is_cancelled(database, gate):
-    snapshot, _ = Snapshots(database.address, patience=0.2).get(f"SELECT * FROM {GATED} r", renew=True)
+    snapshot, _ = Snapshots(database.address, patience=0.2).get(Query(f"SELECT * FROM {GATED} r"), renew=True)
     database.wait_until(lambda: not snapshot.is_running)
     assert snapshot.is_cancelled and not snapshot.is_good and not running(database)
 
 
 def test_only_a_few_reports_run_at_once(database, gate):
     snapshots = Snapshots(database.address, patience=100)
-    started = [snapshots.get(f"SELECT {n}, answer FROM {GATED} r", renew=True)[0] for n in range(6)]
+    started = [snapshots.get(Query(f"SELECT {n}, answer FROM {GATED} r"), renew=True)[0] for n in range(6)]
     database.wait_until(lambda: [each.is_running for each in started] == [False] * 2 + [True] * 4)
     database.wait_until(lambda: running(database) == 4)
     snapshots.close()

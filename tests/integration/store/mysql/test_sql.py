@@ -1,4 +1,4 @@
-"""Any text comes back from a real server as it went in, by each way that store/sql.py sends it."""
+"""Any text comes back from a real server as it went in, by each way that `Sql` sends it."""
 
 import random
 from datetime import datetime
@@ -50,10 +50,17 @@ def stored(sql):
     return sql.column("SELECT text FROM t ORDER BY id")
 
 
-def test_a_filled_statement(sql):
+def test_bound_values(sql):
     for text in texts(1):
-        query = "SELECT {text}, {text} IN {listed}, {text} IN {other}"
+        query = "SELECT :text, :text IN :listed, :text IN :other"
         assert sql.rows(query, text=text, listed=["x", text], other=[text + " "]) == [(text, 1, 0)]
+
+
+def test_each_branch_of_a_union_has_its_own_values(sql):
+    assert sql.union([("SELECT :text, '100%'", {"text": text}) for text in texts(5)]) == [
+        (text, "100%") for text in texts(5)
+    ]
+    assert sql.union([]) == []
 
 
 def test_insert_upsert_and_update(sql):
@@ -74,12 +81,12 @@ def test_an_insert_that_needs_several_statements(sql):
 
 def test_other_values(sql):
     moment, data = datetime(2020, 1, 2, 3, 4, 5, 6000), bytes(range(256))
-    query = "SELECT {data}, {empty}, CAST({moment} AS DATETIME(3)), {large}, {small}, {yes}, 1 IN {nothing}"
+    query = "SELECT :data, :empty, CAST(:moment AS DATETIME(3)), :large, :small, :yes, 1 IN :nothing"
     rows = sql.rows(
         query, data=data, empty=b"", moment=moment, large=2**63 - 1, small=1e-7, yes=True, nothing=[]
     )
     assert rows == [(data, b"", moment, 2**63 - 1, 1e-7, 1, None)]
-    assert sql.column("SELECT {text}", text=fit("a\ud800\0bcd", 4)) == ["a?\ufffdb"]
+    assert sql.column("SELECT :text", text=fit("a\ud800\0bcd", 4)) == ["a?\ufffdb"]
 
 
 def test_delete_waits_for_no_other_row(database):
