@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from crawler.model.errors import CrawlerError
-from crawler.store.mysql.connection import address_of, explain, open_engine
+from crawler.store.mysql.connection import address_of, open_engine
+from crawler.store.mysql.errors import explain
 from crawler.store.schema import migrate
 from crawler.store.schema.state import VERSION_TABLE
 

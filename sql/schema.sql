@@ -585,6 +585,30 @@ CREATE TABLE IF NOT EXISTS capture (
 
 UPDATE crawler_schema SET version_num='0006' WHERE crawler_schema.version_num = '0005';
 
+CREATE TABLE IF NOT EXISTS trapped_url (
+  url_id BIGINT NOT NULL PRIMARY KEY COMMENT 'The url.id',
+  pattern VARCHAR(255) CHARACTER SET utf8mb4 COLLATE /*!80000 utf8mb4_0900_bin */ /*M! utf8mb4_nopad_bin */ NOT NULL COMMENT 'The trap.pattern, on the host of the URL',
+  CONSTRAINT trapped_url_url FOREIGN KEY (url_id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'Internal: the trap for which a URL was skipped';
+
+INSERT IGNORE INTO trapped_url (url_id, pattern)
+SELECT u.id, t.pattern FROM trap t STRAIGHT_JOIN url u ON u.host = t.host
+WHERE u.state = 'skipped' AND u.error_code = 'trap'
+  AND LOCATE(CAST(CONCAT('(', t.pattern, ')') AS BINARY), CAST(u.error AS BINARY));
+
+DROP TRIGGER IF EXISTS note_allowed_trap;
+
+DELIMITER //
+CREATE TRIGGER note_allowed_trap AFTER UPDATE ON trap FOR EACH ROW
+IF NEW.allowed AND NOT OLD.allowed THEN
+  UPDATE url u JOIN trapped_url t ON t.url_id = u.id SET u.state = 'queued'
+  WHERE u.host = NEW.host AND t.pattern = NEW.pattern AND u.state = 'skipped' AND u.error_code = 'trap';
+END IF
+//
+DELIMITER ;
+
+UPDATE crawler_schema SET version_num='0007' WHERE crawler_schema.version_num = '0006';
+
 REPLACE INTO crawler_view (name) VALUES
   ('broken_link'),
   ('crawl_progress'),

@@ -1,52 +1,19 @@
 """Which database a command works on: the options that all commands share, and the way in."""
 
 import functools
-import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from crawler.api.database import Connected, Location, connect, explained
 from crawler.cli.output.terminal import note
-from crawler.model.errors import CrawlerError
-from crawler.store.mysql.address import Address, parse_address, parse_dbi
-
-if TYPE_CHECKING:
-    from sqlalchemy import Engine
-
-    from crawler.embedded.server import EmbeddedServer
-
-
-@dataclass(frozen=True, slots=True)
-class Target:
-    address: Address | None  # None for the embedded server
-    data_dir: Path
-
-    @property
-    def default_storage(self) -> str:
-        return str(self.data_dir / "storage")
-
-
-@dataclass(frozen=True, slots=True)
-class Connected:
-    engine: "Engine"
-    address: Address
-    server: "EmbeddedServer | None" = None
-
-    @property
-    def embedded(self) -> bool:
-        return self.server is not None
-
-    def revive(self) -> bool:
-        """Start the embedded server again if it has died, and say whether it had. Cheap enough to poll."""
-        return self.server is not None and self.server.revive()
-
+from crawler.store.mysql.address import parse_dbi
 
 storage_option = click.option(
     "--storage",
@@ -57,7 +24,7 @@ storage_option = click.option(
 
 
 def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add --db, --dbi and --data-dir, and pass them on as one argument, `target`."""
+    """Add --db, --dbi and --data-dir, and pass them on as one argument, `location`."""
 
     @click.option(
         "--db",
@@ -74,51 +41,25 @@ def database_options(command: Callable[..., Any]) -> Callable[..., Any]:
         help="Folder of the embedded server and of stored files; also CRAWLER_DATA_DIR.",
     )
     @functools.wraps(command)
-    def with_target(*args: Any, db: str | None, dbi: str | None, data_dir: Path, **kwargs: Any) -> Any:
-        return command(*args, target=Target(_address(db, dbi), data_dir.expanduser().absolute()), **kwargs)
+    def with_location(*args: Any, db: str | None, dbi: str | None, data_dir: Path, **kwargs: Any) -> Any:
+        if db is not None and dbi is not None:
+            raise click.UsageError("Give --db or --dbi, not both.")
+        return command(
+            *args, location=Location.of(db if dbi is None else parse_dbi(dbi).url, data_dir), **kwargs
+        )
 
-    return with_target
+    return with_location
 
 
 @contextmanager
-def connected(target: Target, migrate: bool = True) -> Iterator[Connected]:
+def connected(location: Location, migrate: bool = True) -> Iterator[Connected]:
     """Keep the database available for the block. A database error leaves it as a `CrawlerError`."""
-    from crawler.store.mysql.connection import explain, is_database_error, open_engine
-    from crawler.store.schema.migrate import ensure_schema
-
-    with ExitStack() as stack:
-        address, server = target.address, None
-        if address is None:
-            server = embedded_server(target)
-            stack.enter_context(_unwinding_on_signals())
-            address = parse_address(stack.enter_context(server.use()))
-        engine = open_engine(address)
-        try:
-            if migrate:
-                ensure_schema(engine, embedded=server is not None)
-            yield Connected(engine, address, server)
-        except Exception as error:
-            if is_database_error(error):
-                raise explain(error, address) from error
-            raise
-
-
-def embedded_server(target: Target) -> "EmbeddedServer":
-    if os.name != "posix":
-        raise CrawlerError("The embedded server needs Linux or macOS: pass a server with --db.")
-    from crawler.embedded.server import EmbeddedServer
-
-    return EmbeddedServer(target.data_dir, notify=note)
-
-
-def _address(db: str | None, dbi: str | None) -> Address | None:
-    if db is not None and dbi is not None:
-        raise click.UsageError("Give --db or --dbi, not both.")
-    if dbi is not None:
-        return parse_dbi(dbi)
-    if db is not None:
-        return parse_address(db)
-    return parse_address(text) if (text := os.environ.get("CRAWLER_DB")) else None
+    with (
+        nullcontext() if location.address else _unwinding_on_signals(),
+        connect(location, note, migrate) as database,
+        explained(database.engine),
+    ):
+        yield database
 
 
 @contextmanager

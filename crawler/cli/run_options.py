@@ -9,12 +9,11 @@ from typing import Any
 import click
 
 from crawler.cli.database import storage_option
-from crawler.model.options import AccessOptions, NetworkOptions
+from crawler.model.options import ROLES, AccessOptions, NetworkOptions, WorkerOptions
+from crawler.rules.hosts.addresses import EVERY_NETWORK, parse_networks
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path, resolve_path=True)
 _RENDER = {"never": 0, "always": 1, "auto": 2, "0": 0, "1": 1, "2": 2}
-ROLES = ("resolve", "fetch", "upkeep")
-EVERY_NETWORK = ("0.0.0.0/0", "::/0")
 Command = Callable[..., Any]
 
 
@@ -149,9 +148,9 @@ def _is_cidr_list(text: str) -> bool:
         return False
 
 
-def columns(flags: Mapping[str, Any], names: Mapping[str, Any]) -> dict[str, Any]:
+def columns(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The columns that the given flags set."""
-    values = {name: flags[name] for name in names if flags[name] not in (None, ())}
+    values = {name: flags[name] for name in SETTING_FLAGS | CRAWL_FLAGS if flags[name] not in (None, ())}
     if "render" in values:
         values["render"] = _RENDER[values["render"]]
     if "download" in values:
@@ -161,8 +160,8 @@ def columns(flags: Mapping[str, Any], names: Mapping[str, Any]) -> dict[str, Any
     }
 
 
-def network_options(flags: Mapping[str, Any]) -> NetworkOptions:
-    return NetworkOptions(
+def worker_options(flags: Mapping[str, Any]) -> WorkerOptions:
+    network = NetworkOptions(
         engine=flags["engine"],
         max_in_flight=flags["max_in_flight"],
         allowed_networks=_networks(flags["allowed_networks"]),
@@ -170,13 +169,17 @@ def network_options(flags: Mapping[str, Any]) -> NetworkOptions:
         proxy=flags["proxy"],
         ca_bundle=flags["ca_bundle"],
     )
+    return WorkerOptions(
+        storage=flags["storage"] or "",
+        network=network,
+        access=AccessOptions(flags["credentials"], tuple(flags["cookies"])),
+        plugins=flags["plugins"],
+        roles=_roles(flags),
+        bloom_capacity=flags["bloom_capacity"],
+    )
 
 
-def access_options(flags: Mapping[str, Any]) -> AccessOptions:
-    return AccessOptions(flags["credentials"], tuple(flags["cookies"]))
-
-
-def roles(flags: Mapping[str, Any]) -> frozenset[str]:
+def _roles(flags: Mapping[str, Any]) -> frozenset[str]:
     chosen = frozenset(_split(flags["roles"]))
     if unknown := chosen - {*ROLES, "all"}:
         raise click.BadParameter(f"'{min(unknown)}' is not one of {', '.join(ROLES)}.", param_hint="--role")
@@ -188,11 +191,7 @@ def _split(values: Sequence[str]) -> tuple[str, ...]:
 
 
 def _networks(text: str | None) -> tuple[str, ...]:
-    if text == "all":
-        return EVERY_NETWORK
     try:
-        return tuple(str(ipaddress.ip_network(part, strict=False)) for part in _split([text or ""]))
+        return EVERY_NETWORK if text == "all" else parse_networks(_split([text or ""]))
     except ValueError as error:
-        raise click.BadParameter(
-            f"{error}. Write ranges like 10.0.0.0/8.", param_hint="--allow-private"
-        ) from None
+        raise click.BadParameter(str(error), param_hint="--allow-private") from None

@@ -62,3 +62,7 @@ class BadDownload(CrawlerError):
 
 class StorageUnavailable(CrawlerError):
     """The storage is full or out of reach. No page is to blame, so the work waits."""
+
+
+class PluginError(CrawlerError):
+    """A plugin has raised an exception or given a wrong result. It fails the URL at hand."""

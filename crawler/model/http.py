@@ -21,12 +21,18 @@ class Headers:
         for name, value in self.fields:
             self._values.setdefault(name.lower(), []).append(value)
 
-    def get(self, lower_name: str) -> str | None:
-        values = self._values.get(lower_name)
+    def get(self, name: str) -> str | None:
+        """The first value of that name, in any letter case."""
+        values = self._values.get(name.lower())
         return values[0] if values else None
 
-    def get_all(self, lower_name: str) -> list[str]:
-        return self._values.get(lower_name, [])
+    def get_all(self, name: str) -> list[str]:
+        return self._values.get(name.lower(), [])
+
+    def mapped(self, change: Callable[[bytes], bytes]) -> "Headers":
+        """A copy in which the bytes of each value have gone through `change`."""
+        values = (change(value.encode("latin-1", "replace")).decode("latin-1") for _, value in self.fields)
+        return Headers((name, value) for (name, _), value in zip(self.fields, values, strict=True))
 
 
 class BodyPlan(Enum):

@@ -5,6 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+ROLES = ("resolve", "fetch", "upkeep")
+
 
 @dataclass(frozen=True, slots=True)
 class NetworkOptions:
@@ -25,12 +27,13 @@ class AccessOptions:
 
 @dataclass(frozen=True, slots=True)
 class WorkerOptions:
-    database: str = field(repr=False)
-    storage: str
-    spool_dir: Path
+    # These three are filled in from the database that the node is opened on.
+    database: str = field(default="", repr=False)
+    storage: str = ""  # unless it is given
+    spool_dir: Path = Path()
     network: NetworkOptions = NetworkOptions()
     access: AccessOptions = AccessOptions()
     plugins: tuple[Path, ...] = ()
-    roles: frozenset[str] = frozenset({"resolve", "fetch", "upkeep"})
+    roles: frozenset[str] = frozenset(ROLES)
     recrawls_due_by: datetime | None = None  # so that a run which is to end does not recrawl for ever
     bloom_capacity: int = 3_000_000

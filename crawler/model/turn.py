@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure
@@ -12,8 +12,10 @@ from crawler.model.work import Claim
 
 @dataclass(slots=True)
 class Lease:
+    """An entry of `frontier.leases`. It holds for as long as its worker has a row in `worker`."""
+
     worker_id: int
-    turn: int
+    turn: int  # numbered by the worker
     slots: int  # requests that it may have in flight
     exclusive: bool  # it alone may start requests, since it counts the delay
     url_ids: list[int]
@@ -21,7 +23,7 @@ class Lease:
 
 
 @dataclass(slots=True)
-class Host:
+class HostSchedule:
     """A row of `frontier`."""
 
     id: int
@@ -83,14 +85,14 @@ class RobotsAnswer:
 
 @dataclass(slots=True)
 class Turn:
-    """A turn fetches its claims, or else asks for `errand.next_url`, or else looks up the host's name."""
+    """A turn fetches its claims, or else asks for robots.txt, or else looks up the host's name."""
 
-    host: Host  # as it was at the claim
+    host: HostSchedule  # as it was at the claim
     lease: Lease
     start_at: float  # time.monotonic()
     claims: Sequence[Claim] = ()
     robots: Sequence[RobotsRecord] = ()  # for the origins of the claims
-    errand: RobotsRecord | None = None
+    robots_request: RobotsRecord | None = None
     cookies: dict[str, Any] | None = None
     address_ttl: float = 0.0
 
@@ -112,3 +114,14 @@ class TurnReport:
     cookies: dict[str, Any] = field(default_factory=dict)
     renders_paid: int = 0
     renders_wasted: int = 0
+
+    def note_sent(self, sent_at: float) -> None:
+        """The host's next request counts its delay from the latest of these."""
+        self.last_sent_at = max(sent_at, self.last_sent_at or sent_at)
+
+
+class Fleet(NamedTuple):
+    """The live workers that fetch."""
+
+    node_ids: tuple[int, ...] = ()
+    size: int = 0

@@ -35,7 +35,7 @@ class Hold(StrEnum):
     STORAGE = "storage"
 
 
-class Reach(NamedTuple):
+class Membership(NamedTuple):
     """How one crawl got to a URL: a row of `crawl_url`."""
 
     crawl: str
@@ -44,13 +44,13 @@ class Reach(NamedTuple):
     role: Role
 
 
-class Version(NamedTuple):
+class StoredVersion(NamedTuple):
     """What is known of the stored document, and what the next fetch is compared with."""
 
     content_hash: str | None
     etag: str | None
     last_modified: str | None
-    recipe: int
+    policy_hash: int
     recrawl_interval: float | None = None
 
 
@@ -58,23 +58,23 @@ class Version(NamedTuple):
 class Claim:
     id: int
     url: str
-    reaches: tuple[Reach, ...]
+    memberships: tuple[Membership, ...]
     queued_at: datetime
-    version: int = 0
+    requeues: int = 0  # `crawler_queue.version`: a result counts only if this is still the same
     urgency: int = 0
     fail_cnt: int = 0
     failed_at: datetime | None = None
     crashes: int = 0
     download: bool = False
-    previous: Version | None = None
+    previous: StoredVersion | None = None
 
     @property
     def is_inserted(self) -> bool:
-        return any(reach.depth == 0 for reach in self.reaches)
+        return any(membership.depth == 0 for membership in self.memberships)
 
     @property
     def is_page(self) -> bool:
-        return any(reach.role is Role.PAGE for reach in self.reaches)
+        return any(membership.role is Role.PAGE for membership in self.memberships)
 
 
 class StoredFile(NamedTuple):
@@ -101,14 +101,14 @@ class Outcome:
     bytes: int = 0
     is_failure: bool = False  # counts in `fail_cnt`
     document: Document | None = None  # None leaves the stored one as it is
-    version: Version | None = None  # alone, without a document: the answer was 304
+    version: StoredVersion | None = None  # alone, without a document: the answer was 304
     rendered: bool = False
     keeps_text: bool = False
     extractions: Sequence[Extraction] = ()
     file: StoredFile | None = None
     exchanges: Sequence[Exchange] = ()  # for the archive: the URL's own, then what a browser loaded for it
     source: Source | None = None  # kept only for plugins that record rows of their own
-    verdicts: Mapping[str, int | None] = field(
+    link_priorities: Mapping[str, int | None] = field(
         default_factory=dict
     )  # of plugins: a priority, or None to refuse
 

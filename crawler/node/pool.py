@@ -12,7 +12,7 @@ from typing import Any
 
 from crawler.model.errors import CrawlerError
 from crawler.model.options import WorkerOptions
-from crawler.node.process import COUNTERS, FATAL, Wiring, run_worker
+from crawler.node.process import COUNTERS, FATAL, WorkerSetup, run_worker
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _RESTART_PAUSE = 0.5  # since the last start, so that a worker that cannot start
 
 
 @dataclass(slots=True)
-class _Seat:
+class _Child:
     counters: Any
     process: BaseProcess | None = None
     messages: Connection | None = None
@@ -34,31 +34,37 @@ class Pool:
     def __init__(self, options: WorkerOptions, node_id: int, size: int) -> None:
         self._options, self._node_id = options, node_id
         self._stop_reader, self._stop_writer = _PROCESSES.Pipe(duplex=False)
-        self._seats = [_Seat(_PROCESSES.RawArray("d", len(COUNTERS) + 1)) for _ in range(size)]
+        self._children = [_Child(_PROCESSES.RawArray("d", len(COUNTERS) + 1)) for _ in range(size)]
         self._said: dict[str, float] = {}
         self.restarts = 0
 
     @property
     def alive(self) -> int:
-        return sum(seat.process is not None for seat in self._seats)
+        return sum(child.process is not None for child in self._children)
 
     def totals(self) -> dict[str, int]:
-        return {name: int(sum(seat.counters[i] for seat in self._seats)) for i, name in enumerate(COUNTERS)}
+        return {
+            name: int(sum(child.counters[i] for child in self._children)) for i, name in enumerate(COUNTERS)
+        }
 
     def tend(self, timeout: float) -> None:
         """Starts missing workers, and passes their messages on for up to `timeout` seconds."""
         now = time.monotonic()
-        for index, seat in enumerate(self._seats):
-            if seat.process and now - seat.counters[len(COUNTERS)] > _HUNG_SECONDS:
-                log.warning("Worker %s has made no progress for %d s.", seat.process.pid, _HUNG_SECONDS)
-                seat.process.kill()
-            elif not seat.process and not self._stop_writer.closed and now > seat.started_at + _RESTART_PAUSE:
-                self._start(index, seat)
+        for index, child in enumerate(self._children):
+            if child.process and now - child.counters[len(COUNTERS)] > _HUNG_SECONDS:
+                log.warning("Worker %s has made no progress for %d s.", child.process.pid, _HUNG_SECONDS)
+                child.process.kill()
+            elif (
+                not child.process and not self._stop_writer.closed and now > child.started_at + _RESTART_PAUSE
+            ):
+                self._start(index, child)
         running = [
-            (seat, seat.process, seat.messages) for seat in self._seats if seat.process and seat.messages
+            (child, child.process, child.messages)
+            for child in self._children
+            if child.process and child.messages
         ]
         wait([each for _, process, messages in running for each in (process.sentinel, messages)], timeout)
-        for seat, process, messages in running:
+        for child, process, messages in running:
             has_ended = process.exitcode is not None
             with suppress(EOFError, OSError):
                 while messages.poll():
@@ -71,19 +77,19 @@ class Pool:
                     self.restarts += 1
                 messages.close()
                 process.close()
-                seat.process = seat.messages = None
+                child.process = child.messages = None
 
-    def _start(self, index: int, seat: _Seat) -> None:
-        seat.messages, writer = _PROCESSES.Pipe(duplex=False)
-        seat.started_at = seat.counters[len(COUNTERS)] = time.monotonic()
+    def _start(self, index: int, child: _Child) -> None:
+        child.messages, writer = _PROCESSES.Pipe(duplex=False)
+        child.started_at = child.counters[len(COUNTERS)] = time.monotonic()
         level = logging.getLogger("crawler").getEffectiveLevel()
-        wiring = Wiring(
-            self._node_id, index, len(self._seats), level, self._stop_reader, writer, seat.counters
+        setup = WorkerSetup(
+            self._node_id, index, len(self._children), level, self._stop_reader, writer, child.counters
         )
-        inherited = [self._stop_writer, *(each.messages for each in self._seats if each.messages)]
-        process = _PROCESSES.Process(target=run_worker, args=(self._options, wiring, inherited))
+        inherited = [self._stop_writer, *(each.messages for each in self._children if each.messages)]
+        process = _PROCESSES.Process(target=run_worker, args=(self._options, setup, inherited))
         process.start()
-        seat.process = process
+        child.process = process
         writer.close()
 
     def _pass_on(self, level: int, message: str) -> None:
@@ -101,8 +107,8 @@ class Pool:
 
     def kill(self) -> None:
         self.ask_to_stop()
-        for seat in self._seats:
-            if seat.process:
-                seat.process.kill()
-                seat.process.join()
-                seat.process = None
+        for child in self._children:
+            if child.process:
+                child.process.kill()
+                child.process.join()
+                child.process = None

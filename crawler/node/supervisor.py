@@ -16,7 +16,7 @@ from crawler.model.errors import CrawlerError
 from crawler.model.options import WorkerOptions
 from crawler.node.pool import Pool
 from crawler.store.fleet import nodes
-from crawler.store.mysql.connection import is_database_error, is_disconnect, is_lock_conflict
+from crawler.store.mysql.errors import is_database_error, is_disconnect, is_lock_conflict
 from crawler.store.mysql.sql import Sql
 from crawler.store.reports import status
 
@@ -29,36 +29,38 @@ _REPORTED = ("fetches", "seen_cache_hits", "seen_bloom_skips", "seen_lookups")
 
 
 @dataclass(frozen=True, slots=True)
-class Goal:
+class StopCondition:
     """End when nothing is queued. With `crawl`, the paused rows of other crawls do not count."""
 
     crawl: str | None = None
 
 
 class Supervisor:
-    def __init__(self, engine: Engine, options: WorkerOptions, workers: int, goal: Goal | None) -> None:
-        self._engine, self._goal, self._size = engine, goal, workers
+    def __init__(
+        self, engine: Engine, options: WorkerOptions, workers: int, stop_when: StopCondition | None
+    ) -> None:
+        self._engine, self.stop_when, self.workers = engine, stop_when, workers
         self._connection: Connection | None = None
         self._samples: deque[tuple[float, int]] = deque()
         self._started_at = self.ask(Sql.read_clock)
-        self._options = replace(options, recrawls_due_by=self._started_at) if goal else options
+        self._options = replace(options, recrawls_due_by=self._started_at) if stop_when else options
         self.node_id = secrets.randbits(52)  # exact in the floating-point numbers of BI tools
         self.pool = Pool(self._options, self.node_id, workers)
         self.stop_requests = 0
         self.has_database = True
         self.ticked_at = time.monotonic()
 
-    def run(self, on_tick: Callable[[], None]) -> bool:
-        """Returns whether the goal was reached. One stop request lets workers finish; a second does not."""
+    def run(self, on_tick: Callable[[], None] = lambda: None) -> bool:
+        """Returns whether the work is done. One stop request lets workers finish; a second does not."""
         is_done, heartbeat_at = False, 0.0
         try:
             while not self.stop_requests and not is_done:
                 if (now := time.monotonic()) >= heartbeat_at:
                     heartbeat_at = now + _HEARTBEAT_SECONDS
                     self.ask(self._report)
-                self.pool.tend(0.05 if self._goal else 0.5)
+                self.pool.tend(0.05 if self.stop_when else 0.5)
                 self._sample()
-                is_done = self._goal is not None and bool(self.ask(self._is_done))
+                is_done = self.stop_when is not None and bool(self.ask(self._is_done))
                 on_tick()
         finally:
             self._stop()
@@ -66,7 +68,7 @@ class Supervisor:
 
     def _is_done(self, sql: Sql) -> bool:
         recrawls_due_by = self._started_at if "upkeep" in self._options.roles else None
-        return status.is_idle(sql, self._goal.crawl if self._goal else None, recrawls_due_by)
+        return status.is_idle(sql, self.stop_when.crawl if self.stop_when else None, recrawls_due_by)
 
     def _stop(self) -> None:
         self.pool.ask_to_stop()
@@ -80,9 +82,13 @@ class Supervisor:
 
     def _sample(self) -> None:
         self.ticked_at = now = time.monotonic()
-        self._samples.append((now, self.pool.totals()["fetches"]))
+        self._samples.append((now, self.fetches))
         while self._samples[0][0] < now - _RATE_SECONDS:
             self._samples.popleft()
+
+    @property
+    def fetches(self) -> int:
+        return self.pool.totals()["fetches"]
 
     @property
     def pages_per_second(self) -> float:
@@ -99,7 +105,7 @@ class Supervisor:
             "pid": os.getpid(),
             "roles": ",".join(sorted(self._options.roles)),
             "engine": self._options.network.engine,
-            "workers": self._size,
+            "workers": self.workers,
             "started_at": self._started_at,
             "pages_per_second": round(self.pages_per_second, 1),
         }

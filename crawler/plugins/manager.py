@@ -12,14 +12,10 @@ from typing import Any
 import pluggy
 
 from crawler.model.document import Document, Source
-from crawler.model.errors import CrawlerError
+from crawler.model.errors import CrawlerError, PluginError
 from crawler.plugins import checks, hookimpl, specs
 
 _PRIORITIES = range(-(2**31), 2**31)
-
-
-class PluginError(CrawlerError):
-    pass
 
 
 class Plugins:
@@ -73,17 +69,17 @@ class Plugins:
         document: Document | None = self.call("parse_document", source=source)
         return document
 
-    def judge_links(self, source_url: str, urls: Sequence[str]) -> dict[str, int | None]:
+    def prioritize_links(self, source_url: str, urls: Sequence[str]) -> dict[str, int | None]:
         """A priority for each URL that has been given one, and None for each that is refused."""
-        verdicts: dict[str, int | None] = {}
+        priorities: dict[str, int | None] = {}
         for url in urls if self.uses("filter_url") or self.uses("prioritize_url") else ():
             if not all(self.call("filter_url", url=url, source_url=source_url) or ()):
-                verdicts[url] = None
+                priorities[url] = None
             elif priority := self.call("prioritize_url", url=url, source_url=source_url):
                 if not isinstance(priority, int) or priority not in _PRIORITIES:
                     raise self._wrong_result("prioritize_url", priority, "a 32-bit integer")
-                verdicts[url] = int(priority)
-        return verdicts
+                priorities[url] = int(priority)
+        return priorities
 
     def _names(self, hook: str) -> str:
         names = [each.plugin_name for each in getattr(self._manager.hook, hook).get_hookimpls()]

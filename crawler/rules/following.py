@@ -3,7 +3,7 @@
 import re
 
 from crawler.model.document import ASSET_KINDS, Link, LinkKind, SitemapEntry
-from crawler.model.work import Reach, Role
+from crawler.model.work import Membership, Role
 from crawler.rules.policy import CrawlPolicy
 from crawler.rules.scope import Seed
 from crawler.rules.urls import is_logout, path_of
@@ -16,7 +16,7 @@ _SITEMAP_FILE = re.compile(r"^[^?]*sitemap[^?]*\.(?:xml|txt|gz)(?:\?|$)", re.I)
 _FRAMES = (LinkKind.FRAME, LinkKind.IFRAME)
 
 
-def role_of_link(link: Link, source: Reach, policy: CrawlPolicy, seed: Seed) -> Role | None:
+def role_of_link(link: Link, source: Membership, policy: CrawlPolicy, seed: Seed) -> Role | None:
     """None means that the target is not fetched for this crawl."""
     if source.role is Role.CHECK or policy.excludes(link.url):
         return None
@@ -51,7 +51,9 @@ def _role_from_page(link: Link, depth: int, policy: CrawlPolicy, seed: Seed) -> 
     return None
 
 
-def reach_of_entry(entry: SitemapEntry, sitemap: Reach, policy: CrawlPolicy, seed: Seed) -> Reach | None:
+def membership_of_entry(
+    entry: SitemapEntry, sitemap: Membership, policy: CrawlPolicy, seed: Seed
+) -> Membership | None:
     """A sitemap is a list, not a click: what it lists stands at the sitemap's own depth."""
     scope, depth = policy.crawl.scope, max(sitemap.depth, 1)
     if scope == "page" or sitemap.role is not Role.PAGE or not _within_depth(depth, policy):
@@ -65,7 +67,7 @@ def reach_of_entry(entry: SitemapEntry, sitemap: Reach, policy: CrawlPolicy, see
     return sitemap._replace(depth=depth) if wanted and not policy.excludes(entry.url) else None
 
 
-def role_of_redirect(target: str, source: Reach, policy: CrawlPolicy, seed: Seed) -> Role | None:
+def role_of_redirect(target: str, source: Membership, policy: CrawlPolicy, seed: Seed) -> Role | None:
     if source.depth == 0:
         return Role.PAGE
     if policy.excludes(target) or is_logout(target, None):
@@ -81,7 +83,7 @@ def role_of_redirect(target: str, source: Reach, policy: CrawlPolicy, seed: Seed
     return None
 
 
-def improves(new: Reach, old: Reach) -> bool:
+def improves(new: Membership, old: Membership) -> bool:
     """A fuller role is better; within one role, a shorter way is."""
     return (_ROLE_ORDER[new.role], -new.depth) > (_ROLE_ORDER[old.role], -old.depth)
 

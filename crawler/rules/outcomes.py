@@ -1,14 +1,27 @@
-"""How a claim ends when it gets no document."""
+"""How a claim ends when it gets no document, or only a part of one."""
+
+from collections.abc import Mapping
 
 from crawler.model.errors import ErrorCode
-from crawler.model.http import Failure
+from crawler.model.http import Failure, Response
 from crawler.model.policy import Settings
-from crawler.model.turn import RobotsRecord
+from crawler.model.turn import Turn
 from crawler.model.work import Claim, Hold, Outcome, State
 from crawler.rules.hosts.robots import Robots
 from crawler.rules.policy import Policy
-from crawler.rules.retry import MAX_CRASHES, retry_delay
+from crawler.rules.retry import MAX_CRASHES, RETRIES_OF_CUT_BODY, retry_delay
+from crawler.rules.urls import origin_of
 
+CUTS = {
+    ErrorCode.TOO_LARGE: "The body is too large. Raise setting.max_bytes, or max_file_bytes for a download.",
+    ErrorCode.TIMEOUT: "The body did not arrive in time. Raise setting.timeout if the server is merely slow.",
+    ErrorCode.TRUNCATED: "The server closed the connection before the end of the body. Queue it again later.",
+    ErrorCode.BAD_ENCODING: "The compressed body is damaged, so only its start could be read.",
+    ErrorCode.TOO_MANY_LINKS: "The page has more links than are kept, so the last ones were left out.",
+    ErrorCode.TOO_DEEP: "The document is nested too deeply to be read in full.",
+    ErrorCode.BAD_DOCUMENT: "The document is malformed, so only a part could be read.",
+    ErrorCode.BAD_REDIRECT: "The Location header is not an http or https URL, so the redirect ends here.",
+}
 _NOT_RETRIED = (ErrorCode.PLUGIN, ErrorCode.INTERNAL, ErrorCode.WORKER_CRASH)
 
 
@@ -40,21 +53,35 @@ def failed_attempt(
     )
 
 
-def without_request(
-    claim: Claim, policy: Policy, record: RobotsRecord, robots: Robots | None, now: float, chance: float
+def failure_of_cut_body(claim: Claim, response: Response, settings: Settings) -> Failure | None:
+    """A part is better than nothing, but not than an earlier whole page, and a part of a file is useless."""
+    if response.cut not in (ErrorCode.TRUNCATED, ErrorCode.TIMEOUT):
+        return None
+    has_tries_left = claim.fail_cnt < min(RETRIES_OF_CUT_BODY, settings.max_retries)
+    is_useless = claim.previous or response.spool
+    return (
+        Failure(response.cut, CUTS[response.cut], response.duration) if has_tries_left or is_useless else None
+    )
+
+
+def refusal(
+    claim: Claim, policy: Policy, turn: Turn, robots: Mapping[str, Robots], now: float, chance: float
 ) -> Outcome | None:
-    """The outcome of a claim that must not be requested. `robots` is None if the file could not be had."""
-    if not claim.is_inserted and all(policy.of(reach.crawl).excludes(claim.url) for reach in claim.reaches):
+    """The outcome of a claim that must not be requested. `robots` has the files that could be had."""
+    if not claim.is_inserted and all(
+        policy.for_crawl(membership.crawl).excludes(claim.url) for membership in claim.memberships
+    ):
         return skipped(
             claim, ErrorCode.EXCLUDED, "A row of url_rule excludes it. Delete that to crawl it.", now
         )
     if claim.crashes >= MAX_CRASHES:
         message = f"{claim.crashes} workers died while fetching it. Set state = 'queued' to try it again."
         return failed_attempt(claim, Failure(ErrorCode.WORKER_CRASH, message), policy.settings, now, chance)
-    if robots is None:
+    if (origin := origin_of(claim.url)) not in robots:
+        record = next(each for each in turn.robots if each.origin == origin)
         failure = Failure(record.error_code or ErrorCode.ROBOTS_UNAVAILABLE, record.error or "")
         return failed_attempt(claim, failure, policy.settings, now, chance)
-    if not robots.allows(claim.url):
-        message = f"{record.origin}/robots.txt forbids it. Only the owner of the site can allow it."
+    if not robots[origin].allows(claim.url):
+        message = f"{origin}/robots.txt forbids it. Only the owner of the site can allow it."
         return skipped(claim, ErrorCode.ROBOTS, message, now)
     return None

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from crawler.model.extraction import Extractor
 from crawler.model.policy import Crawl, FormKeyword, Settings, UrlRule
-from crawler.model.work import Reach
+from crawler.model.work import Claim, Membership
 from crawler.rules.patterns import DownloadPatterns, like
 
 
@@ -28,7 +28,7 @@ class CrawlPolicy:
 
 
 @dataclass(frozen=True, slots=True)
-class Treatment:
+class UrlPolicy:
     """What a fetch must do to satisfy every crawl that has reached the URL."""
 
     paused: bool
@@ -40,7 +40,7 @@ class Treatment:
     keywords: tuple[str, ...]
     recrawl_after: float | None
     recrawl_adaptive: bool
-    recipe: int  # differs whenever the same body would be stored differently
+    options_hash: int
 
 
 class Policy:
@@ -60,9 +60,9 @@ class Policy:
         self._keywords = keywords
         self._patterns: list[Callable[[str], bool]] = [like(each.url_pattern) for each in extractors]
         self._compiled: dict[str, CrawlPolicy] = {}
-        self._treatments: dict[tuple[str, ...], Treatment] = {}
+        self._merged: dict[tuple[str, ...], UrlPolicy] = {}
 
-    def of(self, name: str) -> CrawlPolicy:
+    def for_crawl(self, name: str) -> CrawlPolicy:
         if name not in self._compiled:
             self._compiled[name] = CrawlPolicy(self.crawls.get(name) or Crawl(name), self._rules)
         return self._compiled[name]
@@ -70,13 +70,22 @@ class Policy:
     def extractors_for(self, url: str) -> list[Extractor]:
         return [each for each, matches in zip(self.extractors, self._patterns, strict=True) if matches(url)]
 
-    def treatment(self, reaches: Sequence[Reach]) -> Treatment:
-        names = tuple([reach.crawl for reach in reaches])
-        if names not in self._treatments:
-            self._treatments[names] = self._combine([self.of(name).crawl for name in names])
-        return self._treatments[names]
+    def is_budgeted(self, membership: Membership) -> bool:
+        """Whether the URL counts against its domain's share: it was found by a crawl of scope any."""
+        return membership.depth > 0 and self.for_crawl(membership.crawl).crawl.scope == "any"
 
-    def _combine(self, crawls: Sequence[Crawl]) -> Treatment:
+    def hash_for(self, claim: Claim) -> int:
+        """`document.recipe`. It differs whenever the same body would be stored differently."""
+        options = self.for_url(claim.memberships).options_hash ^ claim.download ^ claim.is_page << 1
+        return crc32(ascii(self.extractors_for(claim.url)).encode(), options)
+
+    def for_url(self, memberships: Sequence[Membership]) -> UrlPolicy:
+        names = tuple([membership.crawl for membership in memberships])
+        if names not in self._merged:
+            self._merged[names] = self._combine([self.for_crawl(name).crawl for name in names])
+        return self._merged[names]
+
+    def _combine(self, crawls: Sequence[Crawl]) -> UrlPolicy:
         archive = any(crawl.archive for crawl in crawls)
         render = min((crawl.render for crawl in crawls if crawl.render), default=0)
         store_text = any(crawl.store_text for crawl in crawls)
@@ -86,7 +95,7 @@ class Policy:
         keywords = tuple(row.keyword for row in self._keywords if filling and row.crawl in (None, *filling))
         recrawling = [crawl for crawl in crawls if crawl.recrawl_after]
         soonest = min(recrawling, key=lambda crawl: crawl.recrawl_after or 0, default=Crawl(""))
-        return Treatment(
+        return UrlPolicy(
             paused=all(crawl.paused for crawl in crawls),
             archive=archive,
             render=render,
@@ -96,5 +105,7 @@ class Policy:
             keywords=keywords,
             recrawl_after=soonest.recrawl_after,
             recrawl_adaptive=soonest.recrawl_adaptive,
-            recipe=crc32(ascii((archive, render, store_text, download, max_form_urls, keywords)).encode()),
+            options_hash=crc32(
+                ascii((archive, render, store_text, download, max_form_urls, keywords)).encode()
+            ),
         )

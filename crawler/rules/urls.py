@@ -211,3 +211,12 @@ def check_storable(url: str) -> None:
         url.encode()
     except UnicodeEncodeError:
         raise InvalidUrl("The URL holds bytes that are not UTF-8.") from None
+
+
+def why_not_crawlable(typed: str) -> str | None:
+    try:
+        check_storable(typed)
+        canonical_typed(typed)
+    except InvalidUrl as error:
+        return str(error)
+    return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crawler.model.work import Reach, Role
+from crawler.model.work import Membership, Role
 from crawler.store.transaction import Transaction
 
 LATER = 0.25
@@ -21,14 +21,14 @@ class Note(NamedTuple):
     download: bool = False
 
     @classmethod
-    def reached(cls, url_id: int, reach: Reach, download: bool = False) -> "Note":
-        return cls("reached", url_id, None, None, *reach, download)
+    def reached(cls, url_id: int, membership: Membership, download: bool = False) -> "Note":
+        return cls("reached", url_id, None, None, *membership, download)
 
     @property
-    def reach(self) -> Reach:
+    def membership(self) -> Membership:
         """A submitted URL is its own seed."""
         seed_id = self.seed_id or self.url_id or 0
-        return Reach(self.crawl or "", self.depth or 0, seed_id, Role(self.role or Role.PAGE))
+        return Membership(self.crawl or "", self.depth or 0, seed_id, Role(self.role or Role.PAGE))
 
 
 _COLUMNS = ", ".join(Note._fields)

@@ -26,7 +26,7 @@ def _columns(kind: type) -> str:
 
 
 # An expression whose value changes with the policy. Each transaction reads it, and reloads only then.
-FINGERPRINT = "CONCAT_WS(' ', {})".format(
+POLICY_CHECKSUM = "CONCAT_WS(' ', {})".format(
     ", ".join(
         f"(SELECT COALESCE(SUM(CRC32(JSON_ARRAY({_columns(kind)}))), 0) FROM {source})"
         for kind, source in _SOURCES.items()

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -10,14 +11,17 @@ from rbloom import Bloom
 from sqlalchemy import Connection
 
 from crawler.model.errors import CrawlerError
+from crawler.model.turn import Fleet
 from crawler.rules.policy import Policy
 from crawler.rules.scope import Seed
 from crawler.rules.seen import SeenCache
-from crawler.store.frontier.changes import Schedule
+from crawler.store.frontier.changes import FrontierChanges
 from crawler.store.mysql.sql import Sql
-from crawler.store.policy import FINGERPRINT, load_policy
+from crawler.store.policy import POLICY_CHECKSUM, load_policy
 
-Judge = Callable[[str, Sequence[str]], Mapping[str, int | None]]  # asks the plugins about a page's links
+_TICK = 0.001  # of a DATETIME(3)
+# Asks the plugins about the links of a page: a priority for each, or None to refuse it.
+LinkPrioritizer = Callable[[str, Sequence[str]], Mapping[str, int | None]]
 
 
 class LeaseLost(CrawlerError):
@@ -25,15 +29,16 @@ class LeaseLost(CrawlerError):
 
 
 @dataclass(slots=True)
-class Memory:
+class WorkerCache:
     """What a worker keeps between transactions. All of it may be lost at any time."""
 
     bloom: Bloom
-    judge_links: Judge
+    prioritize_links: LinkPrioritizer
     seen: SeenCache = field(default_factory=SeenCache)
     seeds: dict[int, tuple[Seed, float]] = field(default_factory=dict)
+    fleet: Fleet = field(default_factory=Fleet)
     policy: Policy | None = None
-    fingerprint: str = ""
+    checksum: str = ""
     deletions: int | None = None
     blocked_hashes: set[bytes] = field(default_factory=set)  # of URLs that a client has inserted, uncommitted
     gapped: dict[bytes, float] = field(default_factory=dict)  # of URLs in a locked gap: when to try again
@@ -41,42 +46,57 @@ class Memory:
 
 
 class Transaction(Sql):
-    def __init__(self, connection: Connection, memory: Memory, conflicts: int = 0) -> None:
+    def __init__(self, connection: Connection, cache: WorkerCache, conflicts: int = 0) -> None:
         super().__init__(connection)
-        self.memory = memory
+        self.cache = cache
         self.worker_id = 0
         self.conflicts = conflicts  # lock waits that have run out in earlier tries of the same work
-        self.schedule = Schedule()
+        self.frontier = FrontierChanges()  # applied last, so that all workers lock in one order
         self.seen: dict[bytes, int] = {}  # for the cache, once committed
         self.counts: Counter[str] = Counter()
         self.new_crawls: set[str] = set()
 
         self.run("BEGIN")
         self.asked_at = time.monotonic()
-        now, fingerprint, deletions, has_unread_notes = self.rows(
-            f"SELECT UTC_TIMESTAMP(3), {FINGERPRINT}, "
+        now, checksum, deletions, has_unread_notes = self.rows(
+            f"SELECT UTC_TIMESTAMP(3), {POLICY_CHECKSUM}, "
             "(SELECT value FROM crawler_state WHERE name = 'deletions'), "
             "EXISTS (SELECT 1 FROM crawler_inbox FORCE INDEX (inbox_in_order) WHERE due_at IS NULL)"
         )[0]
         self._answered_at = time.monotonic()
         self.now: datetime = now
-        if not memory.policy or fingerprint != memory.fingerprint:
-            memory.policy, memory.fingerprint = load_policy(self), fingerprint
-        self.policy = memory.policy
+        if not cache.policy or checksum != cache.checksum:
+            cache.policy, cache.checksum = load_policy(self), checksum
+        self.policy = cache.policy
         self.settings = self.policy.settings
-        if deletions != memory.deletions:
-            memory.deletions = deletions
-            memory.seen.clear()
-            memory.seeds.clear()
+        if deletions != cache.deletions:
+            cache.deletions = deletions
+            cache.seen.clear()
+            cache.seeds.clear()
         self.trusts_cache = not has_unread_notes  # one of them may be a deletion
+
+    @contextmanager
+    def as_a_user(self) -> Iterator[None]:
+        """Triggers fire and deletions cascade, which a worker's session otherwise switches off."""
+        self.run("SET @crawler_worker = NULL, foreign_key_checks = 1")
+        try:
+            yield
+        finally:
+            if not self.connection.invalidated:
+                self.run("SET @crawler_worker = 1, foreign_key_checks = 0")
 
     def after(self, seconds: float) -> datetime:
         return self.now + timedelta(seconds=seconds)
 
-    # Both conversions err towards later, so that a slow round trip never shortens a delay.
+    # The two clocks are compared once, with the doubt of a round trip. Each conversion errs on its safe side.
 
-    def database_time(self, monotonic: float) -> datetime:
-        return self.after(monotonic - self.asked_at + 0.001)
+    def latest_database_time(self, monotonic: float) -> datetime:
+        """So that a delay is never shortened."""
+        return self.after(monotonic - self.asked_at + _TICK)
 
-    def local_time(self, moment: datetime) -> float:
+    def earliest_database_time(self, monotonic: float) -> datetime:
+        """So that a request never seems to follow a user's wish to fetch again that came after it."""
+        return self.after(monotonic - self._answered_at - 2 * _TICK)
+
+    def latest_local_time(self, moment: datetime) -> float:
         return self._answered_at + (moment - self.now).total_seconds()

@@ -13,40 +13,41 @@ from sqlalchemy import Connection
 
 from crawler.model.errors import CrawlerError
 from crawler.store.fleet import workers
-from crawler.store.frontier.hosts import apply_schedule
+from crawler.store.frontier.hosts import apply_changes
 from crawler.store.links.discovery import find_uncommitted
-from crawler.store.mysql.connection import (
-    address_of,
+from crawler.store.mysql.connection import address_of, open_engine
+from crawler.store.mysql.errors import (
+    LOCK_WAIT_TIMEOUT,
+    MISSING_GRANT,
+    NO_SUCH_COLUMN,
+    NO_SUCH_TABLE,
     explain,
     is_database_error,
     is_lock_conflict,
+    may_pass,
     mysql_errno,
-    open_engine,
 )
-from crawler.store.mysql.errors import MISSING_GRANT, NO_SUCH_TABLE, may_pass
 from crawler.store.mysql.sql import Sql
 from crawler.store.policy import add_missing_rows
-from crawler.store.transaction import LeaseLost, Memory, Transaction
+from crawler.store.transaction import LeaseLost, Transaction, WorkerCache
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_NO_SUCH_COLUMN = 1054
-_LOCK_WAIT_TIMEOUT = 1205
 _TRIES = 8
 _READ_TIMEOUT = 120.0
 _RECONNECT_PAUSE = 0.5
 _CAUTION_SECONDS = 3.0
 # Neither waiting nor another page would help: the whole run ends, with the reason.
-_FATAL = MISSING_GRANT | {NO_SUCH_TABLE, _NO_SUCH_COLUMN}
+_FATAL = MISSING_GRANT | {NO_SUCH_TABLE, NO_SUCH_COLUMN}
 
 
 class Unavailable(CrawlerError):
     """The database cannot be used just now. Nothing was committed, so the same work can be tried later."""
 
 
-class Ledger:
-    def __init__(self, database: str, identity: workers.Identity, memory: Memory) -> None:
+class WorkerConnection:
+    def __init__(self, database: str, identity: workers.Identity, cache: WorkerCache) -> None:
         self._engine = open_engine(database, read_timeout=_READ_TIMEOUT)
         self._connection: Connection | None = None
         self._failed_at: float | None = None
@@ -54,7 +55,7 @@ class Ledger:
         self._lease_seconds = 0.0
         self._abandoned: set[int] = set()
         self.identity = identity
-        self.memory = memory
+        self.cache = cache
         self.worker_id: int | None = None
         self.lease_ends_at = -math.inf
         self.connected_at = math.inf
@@ -73,10 +74,11 @@ class Ledger:
             raise self._translated(error) from error
 
     def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Runs `work` in a transaction that also renews the lease. After a lock conflict it runs it again."""
         conflicts = 2 if time.monotonic() < self._cautious_until else 0
         for attempt in range(_TRIES):
             with self.reading() as sql:
-                self.memory.blocked_hashes = find_uncommitted(sql, self.memory.blocked_hashes)
+                self.cache.blocked_hashes = find_uncommitted(sql, self.cache.blocked_hashes)
                 try:
                     return self._attempt(sql.connection, work, conflicts)
                 except BaseException as error:
@@ -85,10 +87,10 @@ class Ledger:
                     if not is_lock_conflict(error):
                         raise
                     self.counts["lock_conflicts"] += 1
-                    if mysql_errno(error) == _LOCK_WAIT_TIMEOUT:
+                    if mysql_errno(error) == LOCK_WAIT_TIMEOUT:
                         self._renew_alone(sql)
                         conflicts += 1
-                        self.memory.blocked_hashes |= {*self.memory.attempted_hashes}
+                        self.cache.blocked_hashes |= {*self.cache.attempted_hashes}
                         if conflicts == 2:
                             self._cautious_until = time.monotonic() + _CAUTION_SECONDS
                         elif conflicts > 2:
@@ -107,8 +109,8 @@ class Ledger:
                 raise
 
     def _attempt(self, connection: Connection, work: Callable[[Transaction], T], conflicts: int) -> T:
-        self.memory.attempted_hashes = []
-        tx = Transaction(connection, self.memory, conflicts)
+        self.cache.attempted_hashes = []
+        tx = Transaction(connection, self.cache, conflicts)
         if tx.settings.lease_seconds != self._lease_seconds:
             # The server drops a frozen worker's connection, and with it any lock that the worker holds.
             tx.run(
@@ -124,7 +126,7 @@ class Ledger:
             worker_id = workers.register(tx, self.identity)
         tx.worker_id = worker_id
         result = work(tx)
-        apply_schedule(tx)
+        apply_changes(tx)
         try:
             connection.commit()
         except Exception as error:
@@ -137,9 +139,9 @@ class Ledger:
             ) from error
         self.worker_id, self._abandoned = worker_id, set()
         self.lease_ends_at = tx.asked_at + tx.settings.lease_seconds
-        self.memory.seen.add_committed(tx.seen)
+        self.cache.seen.add_committed(tx.seen)
         self.counts.update(tx.counts)
-        self._add_rows(tx, "host", tx.schedule.new_hosts)
+        self._add_rows(tx, "host", tx.frontier.new_hosts)
         self._add_rows(tx, "crawl", tx.new_crawls - tx.policy.crawls.keys())
         return result
 

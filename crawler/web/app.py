@@ -6,7 +6,7 @@ from werkzeug.exceptions import HTTPException
 
 from crawler.model.errors import CrawlerError
 from crawler.store.mysql.address import Address
-from crawler.store.mysql.connection import explain, is_database_error, is_disconnect
+from crawler.store.mysql.errors import explain, is_database_error, is_disconnect
 from crawler.store.reports.session import ran_too_long
 from crawler.web.access import Access, guard
 from crawler.web.display import FILTERS

@@ -12,7 +12,7 @@ from flask import current_app
 
 from crawler.model.errors import CrawlerError
 from crawler.store.mysql.address import Address
-from crawler.store.mysql.connection import is_database_error
+from crawler.store.mysql.errors import is_database_error
 from crawler.store.mysql.sql import Sql
 from crawler.store.reports.session import read_only_engine, reading
 from crawler.store.reports.status import read_queue_size, read_waits

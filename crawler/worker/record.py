@@ -1,86 +1,61 @@
-"""Committing what the lanes have finished."""
+"""Step 4: commit a batch of outcomes. A URL's result, its links and its dequeue commit together."""
 
 import logging
-import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from crawler.model.errors import ErrorCode
-from crawler.model.http import Failure
 from crawler.model.work import Outcome, State
-from crawler.plugins.manager import PluginError, Plugins
-from crawler.plugins.specs import Page
-from crawler.rules.outcomes import failed_attempt
-from crawler.store.mysql.connection import is_disconnect, mysql_errno
-from crawler.store.record import results
+from crawler.plugins.manager import Plugins
+from crawler.store.links.following import follow_links
+from crawler.store.record import documents, results
+from crawler.store.record.results import LockedOutcome
 from crawler.store.transaction import Transaction
-from crawler.store.worker_connection import Ledger
-from crawler.worker.tools import Tools
-from crawler.worker.turns.scheduler import Dispatcher
+from crawler.store.worker_connection import WorkerConnection
+from crawler.worker.archiving.writer import StorageWriter
+from crawler.worker.plugin_rows import write_plugin_rows
+from crawler.worker.turns.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 
-_DEADLOCK = 1213
+
+@dataclass(slots=True)
+class Recorder:
+    connection: WorkerConnection
+    scheduler: Scheduler
+    storage: StorageWriter
+    plugins: Plugins
+
+    def record(self) -> None:
+        """One transaction. An outcome whose row someone else has locked stays behind, for the next time."""
+        if not (batch := self.scheduler.finished_batch()):
+            return
+        with self.connection.reading() as sql:  # WARC records first, so that no row points at nothing
+            outcomes = self.storage.write_archive(sql, batch.outcomes)
+
+        def write(tx: Transaction) -> tuple[list[LockedOutcome], set[int]]:
+            locked, held_up_ids = results.lock_outcomes(tx, outcomes)
+            write_plugin_rows(tx, self.plugins, locked)
+            self.storage.insert_captures(tx, locked)
+            _write_outcomes(tx, locked)
+            tx.frontier.reports += batch.reports(held_up_ids)  # ends the turns, so their hosts come due again
+            return locked, held_up_ids
+
+        locked, held_up_ids = self.connection.transact(write)
+        self.scheduler.note_recorded(batch, held_up_ids)
+        _log([each.outcome for each in locked])
 
 
-def has_anything_to_record(dispatcher: Dispatcher) -> bool:
-    return bool(dispatcher.outcomes) or any(lane.has_news for lane in dispatcher.lanes.values())
-
-
-def record_finished(ledger: Ledger, dispatcher: Dispatcher, tools: Tools) -> None:
-    """An outcome whose row someone else has locked stays behind, for the next time."""
-    lanes = [lane for lane, _ in dispatcher.outcomes]
-    with ledger.reading() as sql:
-        outcomes = tools.keeper.secure(sql, [outcome for _, outcome in dispatcher.outcomes])
-    dispatcher.outcomes = list(zip(lanes, outcomes, strict=True))
-    ids = {outcome.claim.id for outcome in outcomes}
-    having_news = [lane for lane in dispatcher.lanes.values() if lane.has_news]
-
-    def work(tx: Transaction) -> tuple[set[int], list[results.Entry]]:
-        entries, waiting = results.lock_entries(tx, outcomes)
-        if tools.plugins.uses("record_page"):
-            _let_plugins_record(tx, tools.plugins, entries)
-        tools.keeper.record(tx, entries)
-        results.record(tx, entries)
-        recorded = ids - {outcome.claim.id for outcome in waiting}
-        # A lane that has given its slots back reports once more, when its last row is recorded.
-        emptied = {lane for lane in lanes if not lane.slots and lane.unrecorded <= recorded}
-        tx.schedule.reports += [lane.report(recorded) for lane in (*having_news, *emptied)]
-        return recorded, entries
-
-    recorded, entries = ledger.transact(work)
-    for lane in having_news:
-        lane.note_reported()
-    for lane, outcome in dispatcher.outcomes:
-        if outcome.claim.id in recorded:
-            lane.unrecorded.discard(outcome.claim.id)
-    dispatcher.outcomes = [each for each in dispatcher.outcomes if each[1].claim.id not in recorded]
-    dispatcher.weight = 0
-    dispatcher.lanes = {number: lane for number, lane in dispatcher.lanes.items() if not lane.is_over}
-    _log([entry.outcome for entry in entries])
-
-
-def _let_plugins_record(tx: Transaction, plugins: Plugins, entries: Sequence[results.Entry]) -> None:
-    for entry in entries:
-        outcome, claim = entry.outcome, entry.outcome.claim
-        if not (entry.is_current and outcome.document and outcome.http_status):
-            continue
-        tx.run("SAVEPOINT page")
-        tx.run("SET @crawler_worker = NULL, foreign_key_checks = 1")  # a plugin's SQL is like a user's
-        try:
-            page = Page(claim.id, claim.url, outcome.http_status, outcome.document, outcome.source)
-            plugins.call("record_page", connection=tx.connection, page=page)
-        except PluginError as error:
-            cause = error.__cause__
-            if cause and (is_disconnect(cause) or mysql_errno(cause) == _DEADLOCK):
-                raise cause from None
-            tx.run("ROLLBACK TO SAVEPOINT page")
-            failure = Failure(ErrorCode.PLUGIN, str(error), outcome.duration)
-            entry.outcome = failed_attempt(
-                claim, failure, tx.settings, time.monotonic(), 0, outcome.http_status
-            )
-        finally:
-            if not tx.connection.invalidated:
-                tx.run("SET @crawler_worker = 1, foreign_key_checks = 0")
+def _write_outcomes(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
+    results.set_aside(tx, [each for each in locked if each.outcome.hold])
+    attempts = [each for each in locked if not each.outcome.hold]
+    results.log_attempts(tx, attempts)  # `fetch_log`
+    current = [each for each in attempts if each.is_current]  # the others were queued again meanwhile
+    results.update_urls(tx, current)  # `url.title`, `state` and so on; dequeues those that have ended
+    results.schedule_retries(tx, current)
+    results.replace_documents(tx, current)  # the tables behind the views `page` and `link`, and `extracted`
+    documents.refresh_versions(tx, [each.outcome for each in current if not each.outcome.document])
+    follow_links(tx, results.links_of(tx, current))  # new rows in `url`, ready for the next claim
+    results.update_hops(tx, current)  # follows redirects; copies each result to the aliases that wait for it
 
 
 def _log(outcomes: Sequence[Outcome]) -> None:

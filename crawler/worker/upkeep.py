@@ -1,4 +1,4 @@
-"""The chores of a node. Its first worker does them between batches."""
+"""Work that no URL sets off. Each worker renews its lease; the first of a node does the rest."""
 
 import logging
 import os
@@ -10,15 +10,16 @@ from pathlib import Path
 
 import psutil
 
-from crawler.fetch.network.dns import Resolution
+from crawler.fetch.network.dns import Resolution, Resolver
 from crawler.model.options import WorkerOptions
 from crawler.model.work import Hold
 from crawler.rules.urls import hostname_of
 from crawler.store.fleet import upkeep, workers
 from crawler.store.fleet.nodes import forget_silent_nodes
 from crawler.store.transaction import Transaction
-from crawler.store.worker_connection import Ledger
-from crawler.worker.tools import Tools
+from crawler.store.worker_connection import WorkerConnection
+from crawler.worker.archiving.writer import StorageWriter
+from crawler.worker.bodies.renderer import Renderer
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ _RESTING_RENEWALS = 2.9  # with an empty queue, about two of three are left out
 _GRACE_AFTER_OUTAGE = 3.0  # every lease has run out then, and its worker is about to renew it
 _PAUSE_SWEEP_SECONDS = 60.0
 _LOOKUPS_AT_ONCE = 200
-_QUICK_ANSWER_SECONDS = 0.3  # a name that takes longer is collected with the next chores
+_QUICK_ANSWER_SECONDS = 0.3  # a name that takes longer is collected in the next round
 
 
 def machine_id() -> str:
@@ -55,8 +56,17 @@ def _is_running(pid: int) -> bool:
 
 
 class Upkeep:
-    def __init__(self, ledger: Ledger, tools: Tools, options: WorkerOptions, is_first: bool) -> None:
-        self._ledger, self._tools, self._options, self._is_first = ledger, tools, options, is_first
+    def __init__(
+        self,
+        connection: WorkerConnection,
+        options: WorkerOptions,
+        resolver: Resolver,
+        renderer: Renderer,
+        storage: StorageWriter,
+        is_first: bool,
+    ) -> None:
+        self._connection, self._options, self._is_first = connection, options, is_first
+        self._resolver, self._renderer, self._storage = resolver, renderer, storage
         self._described: tuple[int, bool, str | None] | None = None
         self._paused: set[str] | None = None
         self._sweep_pauses_until = 0.0
@@ -65,38 +75,50 @@ class Upkeep:
         self._may_rest_until = 0.0
         self.due_at = 0.0
 
-    def run(self) -> workers.Fleet | None:
-        """Also renews the lease. None means that there was nothing to do."""
-        ledger, fleet, more = self._ledger, None, False
-        is_new = ledger.worker_id is None
-        self._tools.keeper.recheck()
+    def run_if_due(self) -> None:
+        if time.monotonic() < self.due_at:
+            return
+        connection, more = self._connection, False
+        is_new = connection.worker_id is None
+        self._storage.recheck()
         if is_new or time.monotonic() >= self._may_rest_until or self._has_work():
-            fleet, more, self._described = ledger.transact(lambda tx: self._chores(tx, is_new))
-            self._may_rest_until = 0.0 if more else time.monotonic() + _RESTING_RENEWALS * ledger.renew_every
-        pause = min(_SECONDS, ledger.renew_every) if self._is_first else ledger.renew_every
+            more, self._described = connection.transact(
+                lambda tx: (self._run(tx, is_new), self._describe(tx))
+            )
+            self._may_rest_until = (
+                0.0 if more else time.monotonic() + _RESTING_RENEWALS * connection.renew_every
+            )
+        pause = min(_SECONDS, connection.renew_every) if self._is_first else connection.renew_every
         self.due_at = time.monotonic() + (0.02 if more else pause)
-        return fleet
 
     def _has_work(self) -> bool:
-        with self._ledger.reading() as sql:
+        with self._connection.reading() as sql:
             return upkeep.any_queued_or_due(sql)
 
-    def _chores(
-        self, tx: Transaction, is_new: bool
-    ) -> tuple[workers.Fleet, bool, tuple[int, bool, str | None]]:
-        roles, tools, more = self._options.roles, self._tools, []
-        has_browser = "fetch" in roles and tx.policy.renders and tools.renderer.available
-        description = tx.worker_id, has_browser, tools.keeper.problem
+    def _has_browser(self, tx: Transaction) -> bool:
+        return "fetch" in self._options.roles and tx.policy.renders and self._renderer.available
+
+    def _describe(self, tx: Transaction) -> tuple[int, bool, str | None]:
+        """Keeps the worker's own row, and what it knows of the others, up to date."""
+        description = tx.worker_id, self._has_browser(tx), self._storage.problem
         if description != self._described:
             workers.describe(tx, *description)
+        workers.refresh_fleet(tx)
+        return description
+
+    def _run(self, tx: Transaction, is_new: bool) -> bool:
+        """Returns whether more is waiting."""
+        roles, more = self._options.roles, []
         if (self._is_first or is_new) and roles != {"resolve"}:
-            is_settled = time.monotonic() > self._ledger.connected_at + _GRACE_AFTER_OUTAGE
-            if dead := workers.reap(tx, self._ledger.identity.machine, _is_running, expired_too=is_settled):
+            is_settled = time.monotonic() > self._connection.connected_at + _GRACE_AFTER_OUTAGE
+            if dead := workers.reap(
+                tx, self._connection.identity.machine, _is_running, expired_too=is_settled
+            ):
                 log.info("Took over the work of %d dead worker%s.", len(dead), "s" * (len(dead) > 1))
-                return workers.read_fleet(tx), True, description  # it holds host locks, which come last
+                return True  # it holds host locks, which come last
         if self._is_first and "fetch" in roles:
-            more.append(has_browser and upkeep.release_held(tx, Hold.BROWSER))
-            more.append(not tools.keeper.problem and upkeep.release_held(tx, Hold.STORAGE))
+            more.append(self._has_browser(tx) and upkeep.release_held(tx, Hold.BROWSER))
+            more.append(not self._storage.problem and upkeep.release_held(tx, Hold.STORAGE))
         if self._is_first and roles != {"resolve"}:
             more.append(self._release_unpaused(tx))
         if self._is_first and "upkeep" in roles:
@@ -104,7 +126,7 @@ class Upkeep:
             forget_silent_nodes(tx)
         if self._is_first and "resolve" in roles and "fetch" not in roles:  # a fetcher resolves as it goes
             more.append(self._resolve_ahead(tx))
-        return workers.read_fleet(tx), any(more), description
+        return any(more)
 
     def _release_unpaused(self, tx: Transaction) -> bool:
         """The sweep reads every paused row, so it runs for a while after a change, and otherwise seldom."""
@@ -125,6 +147,6 @@ class Upkeep:
                 tx, {host: (each.addresses, max(each.ttl, 1)) for host, each in found.items()}
             )
         for host in upkeep.names_to_resolve(tx, self._lookups, _LOOKUPS_AT_ONCE - len(self._lookups)):
-            self._lookups[host] = self._tools.resolver.lookup(hostname_of(host))
+            self._lookups[host] = self._resolver.lookup(hostname_of(host))
             self._asked_at = time.monotonic()
         return bool(self._lookups) and time.monotonic() < self._asked_at + _QUICK_ANSWER_SECONDS

@@ -5,22 +5,18 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 import click
-from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError
 
-from crawler.cli.database import Target, connected, database_options
+from crawler.api import Added, add_urls
+from crawler.api.database import Location
+from crawler.cli.database import connected, database_options
 from crawler.cli.output.terminal import note
 from crawler.model.errors import CrawlerError
 from crawler.parse.lists.layout import WHOLE_LINE
 from crawler.parse.lists.reader import ListOptions, find_problem, read_url_list
-from crawler.store.admit.submit import PRIORITIES, Submitted, check_crawl_name, submit
-from crawler.store.mysql.connection import is_lock_conflict
+from crawler.store.admit.submit import PRIORITIES, check_crawl_name
 
-_BATCH = 1000
-_ATTEMPTS = 5
 # A missing `urls.txt` would otherwise pass for a host.
 _FILE_NAME = re.compile(
     r"(?:/(?!/)|\.\.?/|~).*|(?:[^.:/]+/)*[^:/]+\.(?:txt|csv|tsv|tab|lst|list|dat|gz|xlsx?|jsonl?|xml)",
@@ -71,7 +67,7 @@ def add(
     column: str | None,
     separator: str | None,
     encoding: str | None,
-    target: Target,
+    location: Location,
 ) -> None:
     """Insert URLs from the command line, a file or standard input, and return.
 
@@ -84,10 +80,13 @@ def add(
             raise CrawlerError(f"There is no file {source}; if that is a URL, put http:// before it.")
     totals: Counter[str] = Counter()
     urls = _accepted(sources, ListOptions(column, separator, encoding), totals)
-    with connected(target) as database, database.engine.connect() as connection:
+
+    def count(so_far: Added) -> None:
+        totals["added"], totals["known"] = so_far.added, so_far.known
+
+    with connected(location) as database:
         try:
-            while batch := list(islice(urls, _BATCH)):
-                totals.update(_commit_batch(connection, batch, crawl, priority, refetch)._asdict())
+            add_urls(database.engine, urls, crawl=crawl, priority=priority, refetch=refetch, on_commit=count)
         except BaseException:
             if totals["added"] or totals["known"]:
                 note(f"Stopped after: {_summary(totals, refetch)} Running it again is safe.")
@@ -125,20 +124,6 @@ def _read_file(path: str, options: ListOptions) -> Iterator[tuple[str, str, str 
                 yield f"{name}: line {line}", url, problem
     except CrawlerError as error:
         raise CrawlerError(f"{name}: {error}") from None
-
-
-def _commit_batch(
-    connection: Connection, urls: list[str], crawl: str, priority: int, refetch: bool
-) -> Submitted:
-    attempts = 0
-    while True:
-        try:
-            with connection.begin():
-                return submit(connection, urls, crawl, priority, refetch)
-        except DBAPIError as error:
-            attempts += 1
-            if attempts == _ATTEMPTS or not is_lock_conflict(error):
-                raise
 
 
 def _summary(totals: Counter[str], refetch: bool) -> str:

@@ -2,30 +2,33 @@
 
 import click
 
-from crawler.cli.database import Target, connected, database_options, embedded_server
+from crawler.api.database import Location
+from crawler.cli.database import connected, database_options
+from crawler.cli.output.terminal import note
 from crawler.model.errors import CrawlerError
 
 
 @click.command()
 @click.argument("action", type=click.Choice(["start", "stop", "url"]))
 @database_options
-def db(action: str, target: Target) -> None:
+def db(action: str, location: Location) -> None:
     """Start or stop the embedded server, or print its URL.
 
     Other commands run the server only while they need it. After `start` or `url` it runs until `stop`.
     """
-    if target.address is None:
-        _stop(target) if action == "stop" else _start(target, print_url=action == "url")
+    if location.address is None:
+        _stop(location) if action == "stop" else _start(location, print_url=action == "url")
     elif action == "url":
-        click.echo(target.address.url)
+        click.echo(location.address.url)
     else:
         raise CrawlerError(
-            f"`db {action}` is for the embedded server, but --db, --dbi or CRAWLER_DB names {target.address}."
+            f"`db {action}` is for the embedded server, "
+            f"but --db, --dbi or CRAWLER_DB names {location.address}."
         )
 
 
-def _start(target: Target, print_url: bool) -> None:
-    with connected(target) as database:
+def _start(location: Location, print_url: bool) -> None:
+    with connected(location) as database:
         assert database.server
         is_news = database.server.pin()
     status = f"The embedded server runs on {database.address.server} until `crawler db stop`."
@@ -37,8 +40,8 @@ def _start(target: Target, print_url: bool) -> None:
         click.echo(f"{status} `crawler db url` prints its URL.")
 
 
-def _stop(target: Target) -> None:
-    server = embedded_server(target)
+def _stop(location: Location) -> None:
+    server = location.embedded_server(note)
     was_running = server.is_running()
     if not server.stop():
         raise CrawlerError(

@@ -12,7 +12,8 @@ from typing import IO
 
 import click
 
-from crawler.cli.database import Target, connected, database_options
+from crawler.api.database import Location
+from crawler.cli.database import connected, database_options
 from crawler.cli.output.formats import write_csv, write_jsonl
 from crawler.cli.output.terminal import counted, note
 from crawler.model.errors import CrawlerError
@@ -44,13 +45,13 @@ _ONLY_READS = "An export needs a table or one query that reads: run other statem
 @click.option("--raw", is_flag=True, help="CSV: leave formulas and control characters as they are.")
 @click.option("--bom", is_flag=True, help="CSV: begin with the mark by which Excel knows UTF-8.")
 @database_options
-def export(source: str, form: str | None, output: Path, raw: bool, bom: bool, target: Target) -> None:
+def export(source: str, form: str | None, output: Path, raw: bool, bom: bool, location: Location) -> None:
     """Write a table, a view or a query as CSV, JSON Lines or Parquet."""
     form = form or _FORMATS.get(output.suffix.lower(), "csv")
     query, write = _query(source), _writer(form, raw)
     with (
         _opened(output) as file,
-        connected(target, migrate=target.address is None) as database,
+        connected(location, migrate=location.address is None) as database,
         closing(QuerySession(database.address, read_only=True)) as session,
     ):
         if form == "parquet" and file.isatty():

@@ -5,8 +5,11 @@ from contextlib import closing
 
 import click
 
-from crawler.cli.database import Target, connected, database_options, storage_option
+from crawler.api.database import Location, default_storage
+from crawler.archive.storage import open_storage
+from crawler.cli.database import connected, database_options, storage_option
 from crawler.cli.output.terminal import counted, note
+from crawler.worker.archiving.backfill import Backfill
 
 _PROGRESS_SECONDS = 5.0
 _MOST_PROBLEMS = 10
@@ -17,15 +20,12 @@ _MOST_PROBLEMS = 10
 @click.option("--url", "url_pattern", default="%", metavar="PATTERN", help="Only URLs that are LIKE this.")
 @storage_option
 @database_options
-def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, target: Target) -> None:
+def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, location: Location) -> None:
     """Run the named extractors, or all, over every archived version of every page.
 
     Fills extracted and extracted_history without a request to any site. It is safe to run again, and beside
     a crawl.
     """
-    from crawler.archive.storage import open_storage
-    from crawler.worker.archiving.backfill import Backfill
-
     noted_at = time.monotonic()
 
     def show_progress() -> None:
@@ -35,8 +35,8 @@ def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, targe
             noted_at = time.monotonic()
 
     with (
-        closing(open_storage(storage or target.default_storage)) as opened,
-        connected(target) as database,
+        closing(open_storage(storage or default_storage(location.data_dir))) as opened,
+        connected(location) as database,
         database.engine.connect() as connection,
     ):
         job = Backfill(connection, opened, names)

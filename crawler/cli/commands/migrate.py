@@ -2,7 +2,8 @@
 
 import click
 
-from crawler.cli.database import Target, connected, database_options
+from crawler.api.database import Location
+from crawler.cli.database import connected, database_options
 from crawler.store.schema import migrate as schema
 
 
@@ -11,16 +12,16 @@ from crawler.store.schema import migrate as schema
     "--print", "print_only", is_flag=True, help="Print the SQL for the mysql client; change nothing."
 )
 @database_options
-def migrate(print_only: bool, target: Target) -> None:
+def migrate(print_only: bool, location: Location) -> None:
     """Create or upgrade the schema, or print the SQL.
 
     With a database named, --print gives what that database lacks. With none, it gives the whole schema, for
     MySQL and MariaDB alike.
     """
-    if print_only and target.address is None:
+    if print_only and location.address is None:
         click.echo(schema.migration_sql(), nl=False)
         return
-    with connected(target, migrate=False) as database:
+    with connected(location, migrate=False) as database:
         if print_only:
             click.echo(schema.migration_sql(database.engine), nl=False)
         else:

@@ -1,24 +1,23 @@
 """`crawler [URL…]`: run the workers."""
 
 import logging
-import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import click
 
+from crawler.api.crawling import open_node
+from crawler.api.database import Location
 from crawler.cli import run_options
-from crawler.cli.database import Target, connected, database_options
+from crawler.cli.database import connected, database_options
 from crawler.cli.output.progress import open_progress
 from crawler.cli.output.summary import print_summary
-from crawler.model.errors import CrawlerError, InvalidUrl
-from crawler.model.options import WorkerOptions
-from crawler.rules.urls import canonical_typed
+from crawler.node.supervisor import Supervisor
+from crawler.store.admit.starting import CrawlStart
 
 log = logging.getLogger(__name__)
 
@@ -45,62 +44,30 @@ log = logging.getLogger(__name__)
 )
 @click.option("--verbose", "-v", is_flag=True, help="Log every fetch.")
 @database_options
-def run(urls: tuple[str, ...], target: Target, **flags: Any) -> None:
+def run(urls: tuple[str, ...], location: Location, **flags: Any) -> None:
     """Crawl the URLs and exit; without any, wait for rows in the table url until interrupted.
 
     Flags that are named after a column of crawl or setting write that column.
     """
-    from crawler.node.supervisor import Goal, Supervisor
-    from crawler.store.admit.starting import Order, place_order
-
-    _check(urls)
-    settings = run_options.columns(flags, run_options.SETTING_FLAGS)
-    for_crawl = run_options.columns(flags, run_options.CRAWL_FLAGS)
-    if "paused" in settings and (urls or flags["crawl"] is not None):
-        for_crawl["paused"] = settings.pop("paused")
     crawl = "default" if flags["crawl"] is None else flags["crawl"]
-    order = Order(urls, crawl, flags["refetch"], settings, for_crawl)
-    options = WorkerOptions(
-        database="",
-        storage=flags["storage"] or target.default_storage,
-        spool_dir=target.data_dir / "spool",
-        network=replace(run_options.network_options(flags), allowed_hosts=order.hosts),
-        access=run_options.access_options(flags),
-        plugins=flags["plugins"],
-        roles=run_options.roles(flags),
-        bloom_capacity=flags["bloom_capacity"],
-    )
-    goal = Goal() if flags["until_idle"] else Goal(order.crawl) if urls else None
-    workers = flags["num_workers"] or _cores()
-    with ExitStack() as stack:
-        progress = stack.enter_context(
-            open_progress(flags["log_format"], flags["verbose"], "fetch" in options.roles)
-        )
-        database = stack.enter_context(connected(target))
-        with database.engine.connect() as connection:
-            for change in place_order(connection, order):
-                log.info("%s", change)
-        supervisor = Supervisor(
-            database.engine, replace(options, database=database.address.url), workers, goal
-        )
-        stack.enter_context(closing(supervisor))
-        refresh_metrics = None
-        if flags["metrics_port"]:
-            from crawler.node.metrics import serve_metrics
-
-            refresh_metrics = stack.enter_context(serve_metrics(supervisor, flags["metrics_port"]))
-        if not goal:
-            log.info(
-                "%s waiting for rows. Try: INSERT INTO url (url) VALUES ('…')",
-                "1 worker is" if workers == 1 else f"{workers} workers are",
-            )
+    pauses_all = not urls and flags["crawl"] is None
+    start = CrawlStart(urls, crawl, flags["refetch"], run_options.columns(flags), pauses_all)
+    options = run_options.worker_options(flags)
+    with (
+        open_progress(flags["log_format"], flags["verbose"], "fetch" in options.roles) as progress,
+        connected(location) as database,
+        open_node(database.engine, start, options, flags["num_workers"], flags["until_idle"]) as supervisor,
+        _metrics(supervisor, flags["metrics_port"]) as refresh_metrics,
+    ):
+        if not supervisor.stop_when:
+            workers = "1 worker is" if supervisor.workers == 1 else f"{supervisor.workers} workers are"
+            log.info("%s waiting for rows. Try: INSERT INTO url (url) VALUES ('…')", workers)
 
         def on_tick() -> None:
             if not supervisor.has_database and database.revive():
                 log.warning("The embedded server had stopped, and has been started again.")
-            if refresh_metrics:
-                refresh_metrics()
-            progress.update(supervisor, order.crawl if urls else None)
+            refresh_metrics()
+            progress.update(supervisor, crawl if urls else None)
             if supervisor.stop_requests == 1:
                 log.info("Stopping: finishing what is in flight. Ctrl-C again exits at once.")
 
@@ -112,25 +79,19 @@ def run(urls: tuple[str, ...], target: Target, **flags: Any) -> None:
             is_done = supervisor.run(on_tick)
             progress.end()
             if supervisor.stop_requests < 2:
-                fetches, seconds = supervisor.pool.totals()["fetches"], time.monotonic() - started_at
+                figures = supervisor.fetches, time.monotonic() - started_at, is_done
                 is_json = flags["log_format"] == "json"
-                supervisor.ask(
-                    lambda sql: print_summary(sql, order, target, fetches, seconds, is_done, is_json)
-                )
-    if supervisor.stop_requests > 1 or (goal and not is_done):
+                supervisor.ask(lambda sql: print_summary(sql, start, location, *figures, is_json))
+    if supervisor.stop_requests > 1 or (supervisor.stop_when and not is_done):
         sys.exit(130)
 
 
-def _check(urls: tuple[str, ...]) -> None:
-    for position, url in enumerate(urls, 1):
-        try:
-            canonical_typed(url)
-        except InvalidUrl as error:
-            raise CrawlerError(f"URL {position} of the command cannot be crawled. {error}") from None
+def _metrics(supervisor: Supervisor, where: str | None) -> AbstractContextManager[Callable[[], None]]:
+    if not where:
+        return nullcontext(lambda: None)
+    from crawler.node.metrics import serve_metrics
 
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return serve_metrics(supervisor, where)
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from contextlib import closing, suppress
 
 import click
 
-from crawler.cli.database import Target, connected, database_options, storage_option
+from crawler.api.database import Location, default_storage
+from crawler.cli.database import connected, database_options, storage_option
 from crawler.cli.output.terminal import note
 from crawler.model.errors import CrawlerError
 
@@ -36,7 +37,7 @@ _TOKEN = re.compile(r"[!-~]{16,}")
 )
 @storage_option
 @database_options
-def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, target: Target) -> None:
+def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, location: Location) -> None:
     """Serve the dashboard and archived pages until interrupted. Nothing here changes the crawl."""
     from crawler.web.access import access_for
     from crawler.web.app import create_app
@@ -54,9 +55,9 @@ def serve(port: int, host: str, names: tuple[str, ...], storage: str | None, tar
         link = f"{origin(listener)}/"
         if access.token:
             link += " (the token is CRAWLER_TOKEN)" if token else f"?token={access.token}"
-        with connected(target) as database:
+        with connected(location) as database:
             sources = Sources(database.address)
-            app = create_app(sources, storage or target.default_storage, access)
+            app = create_app(sources, storage or default_storage(location.data_dir), access)
             with sources.watching(), serving(app, listener):
                 click.echo(f"Serving on {link}")
                 while True:

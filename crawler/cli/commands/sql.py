@@ -8,7 +8,8 @@ from contextlib import closing, contextmanager, suppress
 import click
 import pymysql
 
-from crawler.cli.database import Connected, Target, connected, database_options
+from crawler.api.database import Connected, Location
+from crawler.cli.database import connected, database_options
 from crawler.cli.output.formats import write_csv, write_jsonl
 from crawler.cli.output.table import write_table
 from crawler.cli.output.terminal import counted, note
@@ -27,14 +28,14 @@ _INTERRUPTED = 1317
 @click.argument("query", required=False)
 @click.option("--format", "form", type=click.Choice(list(_WRITERS)), default="table", show_default=True)
 @database_options
-def sql(query: str | None, form: str, target: Target) -> None:
+def sql(query: str | None, form: str, location: Location) -> None:
     """Run SQL, or open a prompt.
 
     QUERY may hold several statements; the first error ends the run. Without it, they come from standard
     input. Each commits by itself, under READ COMMITTED. Only rows go to standard output.
     """
-    with connected(target, migrate=False) as database:
-        if database.embedded:
+    with connected(location, migrate=False) as database:
+        if database.server:
             try:
                 ensure_schema(database.engine, embedded=True)
             except CrawlerError as error:  # this command is the means to clear what is in the way

@@ -2,19 +2,19 @@
 
 import click
 
-from crawler.cli.database import Target, connected, database_options
+from crawler.api.database import Location
+from crawler.cli.database import connected, database_options
 from crawler.cli.output.terminal import counted, printable
+from crawler.store.mysql.sql import Sql
+from crawler.store.reports.status import read_errors, read_nodes, read_totals, read_waits
 
 
 @click.command()
 @click.option("--crawl", metavar="NAME", help="Count only the URLs of this crawl.")
 @database_options
-def status(crawl: str | None, target: Target) -> None:
+def status(crawl: str | None, location: Location) -> None:
     """Show totals, the rate, the workers, and what the crawl is waiting for."""
-    from crawler.store.mysql.sql import Sql
-    from crawler.store.reports.status import read_errors, read_nodes, read_totals, read_waits
-
-    with connected(target) as database, database.engine.connect() as connection:
+    with connected(location) as database, database.engine.connect() as connection:
         sql = Sql(connection)
         totals, nodes, waits = read_totals(sql, crawl), read_nodes(sql), read_waits(sql)
         errors = read_errors(sql, crawl, limit=5)

@@ -12,12 +12,12 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from crawler.cli.output.terminal import printable
+from crawler.node.supervisor import Supervisor
+from crawler.store.mysql.sql import Sql
+from crawler.store.reports import status
 
 if TYPE_CHECKING:
     from rich.live import Live
-
-    from crawler.node.supervisor import Supervisor
-    from crawler.store.mysql.sql import Sql
 
 log = logging.getLogger(__name__)
 
@@ -65,12 +65,10 @@ class Progress(logging.Handler):
         else:
             print(self.format(record), file=sys.stderr, flush=True)
 
-    def update(self, supervisor: "Supervisor", crawl: str | None) -> None:
-        from crawler.store.reports import status
-
+    def update(self, supervisor: Supervisor, crawl: str | None) -> None:
         if (started_at := time.monotonic()) < self._due_at:
             return
-        fetches = supervisor.pool.totals()["fetches"]
+        fetches = supervisor.fetches
         if (
             self._is_idle
             and fetches == self._fetches
@@ -120,13 +118,11 @@ class Progress(logging.Handler):
             self._live = None
 
 
-def _read_counts(sql: "Sql", crawl: str | None, fetches: int) -> dict[str, int]:
+def _read_counts(sql: Sql, crawl: str | None, fetches: int) -> dict[str, int]:
     """This runs between the supervisor's heartbeats, so a huge table is left to `crawler status`."""
-    from crawler.store.reports.status import is_quick_to_count, read_queue_size, read_totals
-
-    if is_quick_to_count(sql):
-        return asdict(read_totals(sql, crawl))
-    return {"fetches": fetches, "queued": read_queue_size(sql)}
+    if status.is_quick_to_count(sql):
+        return asdict(status.read_totals(sql, crawl))
+    return {"fetches": fetches, "queued": status.read_queue_size(sql)}
 
 
 @contextmanager

@@ -4,18 +4,15 @@ import logging
 import os
 import shlex
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from crawler.cli.database import Target
+from crawler.api.database import Location
 from crawler.cli.output.progress import without_passwords
 from crawler.cli.output.terminal import printable
-
-if TYPE_CHECKING:
-    from crawler.store.admit.starting import Order
-    from crawler.store.mysql.sql import Sql
+from crawler.store.admit.starting import CrawlStart
+from crawler.store.mysql.sql import Sql
+from crawler.store.reports import status
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +20,22 @@ _ROWS = 5
 
 
 def print_summary(
-    sql: "Sql", order: "Order", target: Target, fetches: int, seconds: float, is_done: bool, as_log_line: bool
+    sql: Sql,
+    start: CrawlStart,
+    location: Location,
+    fetches: int,
+    seconds: float,
+    is_done: bool,
+    as_log_line: bool,
 ) -> None:
-    from crawler.store.reports import status
-
-    crawl = order.crawl if order.urls else None
+    crawl = start.crawl if start.urls else None
     totals = status.read_totals(sql, crawl)
     headline = f"{totals}. This run made {fetches:,} fetch{'es' * (fetches != 1)} in {seconds:,.1f} s."
     if as_log_line:
         log.info("%s", headline, extra={"fields": asdict(totals) | {"fetches": fetches}})
         return
     lines = [headline]
-    if samples := status.read_samples(sql, order.urls, _ROWS):
+    if samples := status.read_samples(sql, start.urls, _ROWS):
         width = min(max(len(row.url) for row in samples), 60)
         lines.append("")
         for row in samples:
@@ -48,16 +49,16 @@ def print_summary(
     lines.append("")
     if totals.queued and not is_done:
         lines.append("Run the same command again to resume.")
-    elif order.urls and not fetches and totals.done + totals.failed:
+    elif start.urls and not fetches and totals.done + totals.failed:
         lines.append("These URLs have been crawled already; --refetch starts over.")
     lines.append(
-        f'Next: crawler sql{_same_database(target)} "SELECT url, http_status, title FROM page LIMIT 20"'
+        f'Next: crawler sql{_same_database(location)} "SELECT url, http_status, title FROM page LIMIT 20"'
     )
     click.echo("\n".join(map(printable, lines)))
 
 
-def _same_database(target: Target) -> str:
-    if target.address:
+def _same_database(location: Location) -> str:
+    if location.address:
         return "" if os.environ.get("CRAWLER_DB") else " --db …"
-    is_default = target.data_dir == Path(os.environ.get("CRAWLER_DATA_DIR", "crawl-data")).absolute()
-    return "" if is_default else f" --data-dir {shlex.quote(str(target.data_dir))}"
+    is_default = location.data_dir == Location.of(None, None).data_dir
+    return "" if is_default else f" --data-dir {shlex.quote(str(location.data_dir))}"

@@ -28,7 +28,7 @@ class Entry(NamedTuple, Generic[T]):
         return time.monotonic() < self.fresh_until
 
 
-class Shelf(Generic[T]):
+class LruCache(Generic[T]):
     """Drops what was used least recently."""
 
     def __init__(self, room: int) -> None:
@@ -51,8 +51,8 @@ class Shelf(Generic[T]):
 
 class Cache:
     def __init__(self) -> None:
-        self.files: Shelf[Exchange] = Shelf(32 * 2**20)
-        self.robots: Shelf[Robots] = Shelf(4 * 2**20)
+        self.files: LruCache[Exchange] = LruCache(32 * 2**20)
+        self.robots: LruCache[Robots] = LruCache(4 * 2**20)
 
     def keep(self, key: Hashable, exchange: Exchange) -> None:
         response = exchange.response

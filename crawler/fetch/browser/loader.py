@@ -42,7 +42,9 @@ class Loader:
             lambda: asyncio.Semaphore(_AT_ONCE_ELSEWHERE), {host_of(job.url): asyncio.Semaphore(1)}
         )
 
-    async def admit(self, url: str, own: dict[str, str], method: str = "GET") -> dict[str, str] | Failure:
+    async def headers_or_refusal(
+        self, url: str, own: dict[str, str], method: str = "GET"
+    ) -> dict[str, str] | Failure:
         """The headers to send, if the request may go."""
         self._requests += 1
         if self._requests > MAX_REQUESTS or self._bytes > MAX_PAGE_BYTES:
@@ -58,7 +60,7 @@ class Loader:
         self, url: str, own: dict[str, str], method: str, body: bytes | None, is_static: bool
     ) -> Response | Failure:
         """The response's body is decoded."""
-        headers = await self.admit(url, own, method)
+        headers = await self.headers_or_refusal(url, own, method)
         if isinstance(headers, Failure):
             return headers
         settings = self._job.settings

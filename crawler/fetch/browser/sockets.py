@@ -37,7 +37,7 @@ class Relay:
         job, loader = self._job, self._traffic.loader
         url = resolve(job.url, "http" + self._route.url.removeprefix("ws"))
         own = {"User-Agent": job.settings.user_agent, "Origin": origin_of(job.url)}
-        headers = await loader.admit(url, own) if url else None
+        headers = await loader.headers_or_refusal(url, own) if url else None
         if url and headers and not isinstance(headers, Failure):
             with suppress(OSError, ValueError, WebSocketException):
                 # Given a socket, the library follows no redirect and looks for no proxy.

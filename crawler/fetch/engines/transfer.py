@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from crawler.fetch.engines.bodies import Body, BodyStore
 from crawler.fetch.wire import Head, Origin, split_url
-from crawler.model.errors import ErrorCode
+from crawler.model.errors import ErrorCode, PluginError
 from crawler.model.http import BodyPlan, Failure, Flight, Request, Response
 
 SWEEP_INTERVAL = 0.05  # between checks of the deadlines
@@ -84,6 +84,9 @@ class Transfer:
         self.head = head
         try:
             self._plan = self.request.plan_body(head.status, head.headers)
+        except PluginError as error:
+            self.refuse(Failure(ErrorCode.PLUGIN, str(error)))
+            return False
         except Exception as error:
             return self.fail(ErrorCode.INTERNAL, repr(error))
         if self._plan is BodyPlan.READ:

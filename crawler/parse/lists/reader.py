@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
-from crawler.model.errors import InvalidUrl
 from crawler.parse.lists.layout import Layout, find_layout
 from crawler.parse.lists.text import read_lines, read_rows
-from crawler.rules.urls import canonical_typed, check_storable
+from crawler.rules.urls import why_not_crawlable
 
 _SAMPLE_LINES = 300
 _ONE_WORD_HOST = re.compile(r"(?!localhost\b)[^.:/]+(?:/|$)", re.IGNORECASE)
@@ -52,11 +51,8 @@ def read_url_list(stream: IO[bytes], options: ListOptions, notify: Callable[[str
 
 
 def find_problem(url: str) -> str | None:
-    try:
-        check_storable(url)
-        canonical_typed(url)
-    except InvalidUrl as error:
-        return str(error)
+    if reason := why_not_crawlable(url):
+        return reason
     if _ONE_WORD_HOST.match(url):  # such as "Total" or "N/A"
         return "The text is not a URL: a host name without a dot needs http:// before it."
     return None

@@ -4,9 +4,12 @@ The tables are spelled out because `ipaddress.is_global` changes between patch r
 multicast and the NAT64 form of a private address global.
 """
 
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from collections.abc import Iterable
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 Address = IPv4Address | IPv6Address
+EVERY_NETWORK = ("0.0.0.0/0", "::/0")
 
 _PRIVATE_V4 = tuple(
     IPv4Network(network)
@@ -67,3 +70,21 @@ def is_address(text: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+@lru_cache(maxsize=4096)
+def is_loopback(hostname: str) -> bool:
+    """For an address, or a name that stands for this machine without a look-up."""
+    if is_address(hostname):
+        return ip_address(hostname).is_loopback
+    return hostname.rpartition(".")[2] == "localhost"
+
+
+def parse_networks(ranges: str | Iterable[str]) -> tuple[str, ...]:
+    """Raises ValueError, with advice."""
+    try:
+        return tuple(
+            str(ip_network(each, strict=False)) for each in ([ranges] if isinstance(ranges, str) else ranges)
+        )
+    except ValueError as error:
+        raise ValueError(f"{error}. Write ranges like 10.0.0.0/8.") from None

@@ -1,12 +1,11 @@
 """When a host may be asked, and how much."""
 
-import ipaddress
 import math
 from datetime import datetime, timedelta
-from functools import lru_cache
 
 from crawler.model.policy import Settings
-from crawler.model.turn import Host, TurnReport
+from crawler.model.turn import HostSchedule, TurnReport
+from crawler.rules.hosts.addresses import is_loopback
 
 TURN_SECONDS = 0.5  # a turn is sized to last this long, so that a user's change is soon felt
 MAX_ROWS_PER_SLOT = 64
@@ -19,20 +18,25 @@ _SLOW_SECONDS = 1.0
 _SLOW_FACTOR = 4
 
 
-def ready_at(host: Host, now: datetime) -> datetime:
+def ready_at(host: HostSchedule, now: datetime) -> datetime:
     """The earliest time for the host's next request."""
     after_delay = host.last_start_at + timedelta(seconds=host.delay) if host.last_start_at else now
     return max(now, after_delay, host.wait_until or now)
 
 
-def rows_per_turn(host: Host, slots: int) -> int:
+def rows_per_turn(host: HostSchedule, slots: int) -> int:
     latency = TURN_SECONDS / 4 if host.latency is None else host.latency
     seconds_per_row = max(host.delay, latency / slots, 1e-6)
     rows = min(int(TURN_SECONDS / seconds_per_row), MAX_ROWS_PER_SLOT * min(slots, 4))
     return max(rows, 1 if host.delay else slots)
 
 
-def learn(host: Host, report: TurnReport, settings: Settings, now: datetime) -> None:
+def backlog_of(rows: int, slots: int) -> int:
+    """Rows beyond a few per slot. Only quick hosts have them, so they measure work for the processor."""
+    return max(0, rows - 8 * slots)
+
+
+def learn(host: HostSchedule, report: TurnReport, settings: Settings, now: datetime) -> None:
     """Fold a turn's answers into the host, and make it wait if it asks for that, fails or slows down."""
     for duration in report.durations:
         host.latency = _average(host.latency, duration, weight=0.3)
@@ -50,12 +54,12 @@ def learn(host: Host, report: TurnReport, settings: Settings, now: datetime) -> 
         make_wait(host, now + timedelta(seconds=recent), "slow")
 
 
-def make_wait(host: Host, until: datetime, reason: str) -> None:
+def make_wait(host: HostSchedule, until: datetime, reason: str) -> None:
     if not host.wait_until or until > host.wait_until or host.wait_reason in IN_LINE:
         host.wait_until, host.wait_reason = until, reason
 
 
-def place_in_line(host: Host) -> datetime:
+def place_in_line(host: HostSchedule) -> datetime:
     """Sorts the hosts that have waited for a shared limit before the others, however urgent those are."""
     return (host.wait_until or datetime.min) if host.wait_reason in IN_LINE else datetime.max
 
@@ -64,15 +68,10 @@ def _average(old: float | None, sample: float, weight: float) -> float:
     return sample if old is None else old + weight * (sample - old)
 
 
-def ip_limit(address: str, host: Host, settings: Settings) -> int | None:
+def ip_limit(address: str, host: HostSchedule, settings: Settings) -> int | None:
     if settings.ip_concurrency:
         return settings.ip_concurrency
-    return None if _is_loopback(address) else max(DEFAULT_IP_CONCURRENCY, host.concurrency)
-
-
-@lru_cache(maxsize=4096)
-def _is_loopback(address: str) -> bool:
-    return ipaddress.ip_address(address).is_loopback
+    return None if is_loopback(address) else max(DEFAULT_IP_CONCURRENCY, host.concurrency)
 
 
 def domain_share(linking_domains: int, settings: Settings) -> int:

@@ -5,15 +5,14 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from crawler.model.errors import ErrorCode
-from crawler.model.work import Reach, Role, State
+from crawler.model.work import Membership, Role, State
 from crawler.rules.following import improves
 from crawler.rules.urls import canonical_typed
-from crawler.store.frontier.queue import lock_urls, read_reaches, readmit, requeue
+from crawler.store.frontier.queue import lock_urls, read_memberships, readmit, requeue
 from crawler.store.inbox import LATER, Note, leave_notes
-from crawler.store.links.aliases import Lead, lead_on
+from crawler.store.links.aliases import Alias, follow_aliases
 from crawler.store.links.discovery import widens
-from crawler.store.links.following import stored_departures
-from crawler.store.record.results import go_on
+from crawler.store.links.following import follow_links, read_stored_links
 from crawler.store.transaction import Transaction
 
 # Reasons to skip a URL that may not hold for one that a user inserts, or no longer.
@@ -46,31 +45,40 @@ def join_crawls(tx: Transaction, notes: Sequence[Note]) -> None:
     locked, busy = lock_urls(tx, {note.url_id for note in notes if note.url_id})
     leave_notes(tx, {note for note in notes if note.url_id in busy}, after=LATER)
     rows = _read_rows(tx, locked)
-    known = {id: {r.crawl: r for r in reaches} for id, reaches in read_reaches(tx, locked).items()}
-    noted: dict[int, dict[str, Reach]] = defaultdict(dict)
+    known = {
+        id: {r.crawl: r for r in memberships} for id, memberships in read_memberships(tx, locked).items()
+    }
+    noted: dict[int, dict[str, Membership]] = defaultdict(dict)
     again, downloads = set(), set()
     for note in notes:
         if not (row := rows.get(note.url_id or 0)):
             continue
-        reach = note.reach
-        old = noted[row.id].get(reach.crawl) or known.get(row.id, {}).get(reach.crawl)
+        membership = note.membership
+        old = noted[row.id].get(membership.crawl) or known.get(row.id, {}).get(membership.crawl)
         # Once inserted itself, a row no longer depends on the spelling that it was made for.
         takes_over = note.kind == "submitted" and old and not old.depth and row.stage
-        noted[row.id][reach.crawl] = _merged(tx, reach, old) if old and not takes_over else reach
-        tx.new_crawls.add(reach.crawl)
+        noted[row.id][membership.crawl] = (
+            _merged(tx, membership, old) if old and not takes_over else membership
+        )
+        tx.new_crawls.add(membership.crawl)
         if note.download and not row.download:
             downloads.add(row.id)
-        is_newly_wanted = not old or (old.role is not reach.role and improves(reach, old))
+        is_newly_wanted = not old or (old.role is not membership.role and improves(membership, old))
         if row.stage is None and (row.id in downloads or _needs_fetch(tx, row, note, is_newly_wanted)):
             again.add(row.id)
 
     changed = [
         (id, r)
-        for id, reaches in noted.items()
-        for r in reaches.values()
+        for id, memberships in noted.items()
+        for r in memberships.values()
         if r != known.get(id, {}).get(r.crawl)
     ]
-    tx.upsert("crawl_url", ("url_id", *Reach._fields), [(id, *reach) for id, reach in changed], keys=2)
+    tx.upsert(
+        "crawl_url",
+        ("url_id", *Membership._fields),
+        [(id, *membership) for id, membership in changed],
+        keys=2,
+    )
     tx.update("url", {"depth": "INT"}, [(id, r.depth) for id, r in changed if r.crawl == rows[id].crawl])
     tx.update("url", {"download": "INT"}, [(id, 1) for id in downloads])
     readmit(tx, {id for id, r in changed if rows[id].stage == "paused" or (rows[id].stage and r.depth == 0)})
@@ -79,9 +87,19 @@ def join_crawls(tx: Transaction, notes: Sequence[Note]) -> None:
         id for id, r in changed if rows[id].stage == "ready" and _joins_with_needs(tx, r, known.get(id, {}))
     }
     requeue(tx, dict.fromkeys(again, 0), is_refetch=False)
-    schedule_recrawls(tx, [(id, reach.crawl) for id, reach in changed], only_sooner=True)
-    ways = {id: list(reaches.values()) for id, reaches in noted.items() if id not in again}
-    _go_on(tx, {id: reaches for id, reaches in ways.items() if rows[id].stage in (None, "chain")}, rows)
+    schedule_recrawls(tx, [(id, membership.crawl) for id, membership in changed], only_sooner=True)
+    memberships_by_id = {
+        id: list(memberships.values()) for id, memberships in noted.items() if id not in again
+    }
+    _follow_stored(
+        tx,
+        {
+            id: memberships
+            for id, memberships in memberships_by_id.items()
+            if rows[id].stage in (None, "chain")
+        },
+        rows,
+    )
 
 
 def _read_rows(tx: Transaction, ids: Collection[int]) -> dict[int, Any]:
@@ -97,22 +115,22 @@ def _read_rows(tx: Transaction, ids: Collection[int]) -> dict[int, Any]:
     }
 
 
-def _merged(tx: Transaction, new: Reach, old: Reach) -> Reach:
+def _merged(tx: Transaction, new: Membership, old: Membership) -> Membership:
     best = new if improves(new, old) else old
     if widens(tx, new, old) or widens(tx, old, new):
         return best._replace(seed_id=(new if widens(tx, new, old) else old).seed_id)
     return best
 
 
-def _joins_with_needs(tx: Transaction, reach: Reach, known: Collection[str]) -> bool:
-    return bool(known) and reach.crawl not in known and _keeps_more(tx, reach)
+def _joins_with_needs(tx: Transaction, membership: Membership, known: Collection[str]) -> bool:
+    return bool(known) and membership.crawl not in known and _keeps_more(tx, membership)
 
 
-def _keeps_more(tx: Transaction, reach: Reach) -> bool:
-    crawl = tx.policy.of(reach.crawl).crawl
+def _keeps_more(tx: Transaction, membership: Membership) -> bool:
+    crawl = tx.policy.for_crawl(membership.crawl).crawl
     return bool(
         crawl.archive
-        or (reach.role is Role.PAGE and (crawl.render or crawl.store_text or crawl.submit_forms))
+        or (membership.role is Role.PAGE and (crawl.render or crawl.store_text or crawl.submit_forms))
     )
 
 
@@ -122,31 +140,33 @@ def _needs_fetch(tx: Transaction, row: Any, note: Note, is_newly_wanted: bool) -
         return row.error_code in _WORTH_ANOTHER_LOOK and (note.kind == "submitted" or is_newly_wanted)
     if not row.document:  # adopted from the classic tables, which kept no links
         return is_newly_wanted and row.state == State.DONE and not row.fetched_at and note.kind == "reached"
-    downloads = tx.policy.of(note.reach.crawl).downloads
+    downloads = tx.policy.for_crawl(note.membership.crawl).downloads
     is_missing_file = bool(downloads) and not row.file and downloads.matches(row.url, row.content_type)
     if is_missing_file and row.http_status == 200 and not row.error_code:
         return True
-    return is_newly_wanted and _keeps_more(tx, note.reach)
+    return is_newly_wanted and _keeps_more(tx, note.membership)
 
 
-def _go_on(tx: Transaction, ways: dict[int, list[Reach]], rows: dict[int, Any]) -> None:
-    leads, pages = [], {}
-    for id, reaches in ways.items():
+def _follow_stored(
+    tx: Transaction, memberships_by_id: dict[int, list[Membership]], rows: dict[int, Any]
+) -> None:
+    aliases, pages = [], {}
+    for id, memberships in memberships_by_id.items():
         row = rows[id]
         if row.hop == "spelling" or (row.stage == "chain" and canonical_typed(row.url) != row.url):
-            leads.append(Lead(id, canonical_typed(row.url), "spelling", reaches, 0, row.download))
+            aliases.append(Alias(id, canonical_typed(row.url), "spelling", memberships, 0, row.download))
         elif row.redirect_to:
-            leads.append(Lead(id, row.redirect_to, "redirect", reaches, 0, row.download))
+            aliases.append(Alias(id, row.redirect_to, "redirect", memberships, 0, row.download))
         elif row.document:
-            pages[id] = row.url, reaches
-    go_on(tx, stored_departures(tx, pages))
-    lead_on(tx, leads)
+            pages[id] = row.url, memberships
+    follow_links(tx, read_stored_links(tx, pages))
+    follow_aliases(tx, aliases)
 
 
 def schedule_recrawls(tx: Transaction, members: Sequence[tuple[int, str]], only_sooner: bool) -> None:
     """Applies each crawl's `recrawl_after` to locked rows of it that have been fetched."""
     for crawl in {crawl for _, crawl in members}:
-        seconds = tx.policy.of(crawl).crawl.recrawl_after
+        seconds = tx.policy.for_crawl(crawl).crawl.recrawl_after
         if seconds or not only_sooner:
             due_at = "fetched_at + INTERVAL :microseconds MICROSECOND"
             tx.run(

@@ -1,94 +1,110 @@
-"""Admitting rows that a user has inserted, queued again or reordered: canonical form, host and crawl."""
+"""Queue rows in the stage `new`: those that a user has inserted, queued again or reordered."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from crawler.model.errors import ErrorCode, InvalidUrl
-from crawler.model.work import Reach, Role, State
+from crawler.model.work import Membership, Role, State
 from crawler.rules.keys import host_id, urgency
 from crawler.rules.urls import canonical_typed, host_of
-from crawler.store.frontier.queue import read_reaches
-from crawler.store.links.alias_results import read_results, write_results
-from crawler.store.links.aliases import Chains, Lead, lead_on
+from crawler.store.frontier.queue import read_memberships
+from crawler.store.links.aliases import Alias, LockedTargets, follow_aliases
 from crawler.store.transaction import Transaction
+from crawler.store.url_results import read_results, write_results
 
 # An SQL expression.
 ANY_NEW = "EXISTS (SELECT 1 FROM crawler_queue FORCE INDEX (queue_in_order) WHERE stage = 'new')"
 
 
-def admit_new_rows(tx: Transaction, limit: int) -> int:
-    """Returns how many rows it took."""
+@dataclass(slots=True)
+class NewRow:
+    id: int
+    url: str
+    stored_host: str | None  # None until the row is first admitted
+    crawl: str
+    depth: int
+    priority: int
+    download: bool
+    due_at: datetime | None
+    queued_at: datetime
+    requeues: int
+    hops: int
+    redirect_to: str | None  # if it has had this answer since it was queued, and was only reordered
+    canonical: str = field(init=False, default="")
+    problem: str | None = field(init=False, default=None)  # why it has no canonical form
+    memberships: Sequence[Membership] = field(init=False, default=())
+
+    def __post_init__(self) -> None:
+        try:
+            self.canonical = canonical_typed(self.url)
+        except InvalidUrl as error:
+            self.problem = str(error)
+
+    @property
+    def alias(self) -> Alias | None:
+        """None for a row that is fetched itself."""
+        target, kind = (
+            (self.redirect_to, "redirect") if self.canonical == self.url else (self.canonical, "spelling")
+        )
+        if not target:
+            return None
+        same = self.memberships, self.priority, self.download, self.hops, self.queued_at
+        reorders = self.stored_host is not None and not self.requeues
+        return Alias(self.id, target, kind, *same, is_refetch=self.requeues > 0, reorders=reorders)
+
+
+def lock(tx: Transaction, limit: int) -> list[NewRow]:
     rows = tx.rows(
         """SELECT STRAIGHT_JOIN u.id, u.url, u.host, u.crawl, u.depth, u.priority, u.download,
                   q.due_at, q.queued_at, q.version, q.hops,
-                  IF(u.fetched_at > q.queued_at AND u.error_code IS NULL, u.redirect_to, NULL) AS redirect_to
+                  IF(u.fetched_at > q.queued_at AND u.error_code IS NULL, u.redirect_to, NULL)
            FROM crawler_queue q FORCE INDEX (queue_in_order) JOIN url u ON u.id = q.id
            WHERE q.stage = 'new' LIMIT :limit FOR UPDATE SKIP LOCKED""",
         limit=limit,
     )
-    if not rows:
-        return 0
-    canonical, invalid = {}, {}
-    for row in rows:
-        try:
-            canonical[row.id] = canonical_typed(row.url)
-        except InvalidUrl as error:
-            invalid[row.id] = str(error)
+    return [NewRow(*row) for row in rows]
+
+
+def join_own_crawls(tx: Transaction, rows: Sequence[NewRow]) -> None:
+    """Makes each row a member of `url.crawl`, and fills in its `memberships`."""
     tx.new_crawls.update(row.crawl for row in rows)
     tx.insert(
         "INSERT IGNORE INTO crawl_url (url_id, crawl, depth, seed_id, role)",
         [(row.id, row.crawl, max(row.depth, 0), row.id, Role.PAGE) for row in rows],
     )
-    hosts = {id: host_of(url) for id, url in canonical.items()}
-    tx.update(
-        "url",
-        {"host": "VARCHAR(260) CHARACTER SET utf8mb4"},
-        [(row.id, hosts[row.id]) for row in rows if row.id in hosts and row.host != hosts[row.id]],
-    )
-    write_results(
-        tx,
-        [
-            replace(result, state=State.SKIPPED, error_code=ErrorCode.INVALID_URL, error=invalid[id])
-            for id, result in read_results(tx, invalid).items()
-        ],
-    )
-
-    reaches = read_reaches(tx, canonical)
-    ready, leads = [], []
+    memberships = read_memberships(tx, [row.id for row in rows])
     for row in rows:
-        if row.id not in canonical:
-            continue
-        if canonical[row.id] != row.url:
-            leads.append(_lead(row, canonical[row.id], "spelling", reaches[row.id]))
-        elif row.redirect_to:  # it has had its answer, and was only reordered
-            leads.append(_lead(row, row.redirect_to, "redirect", reaches[row.id]))
-        else:
-            rank = urgency(row.priority, min((reach.depth for reach in reaches[row.id]), default=0))
-            ready.append((row.id, "ready", host_id(hosts[row.id]), rank))
-            budgeted = all(r.depth and tx.policy.of(r.crawl).crawl.scope == "any" for r in reaches[row.id])
-            tx.schedule.feed(hosts[row.id], rank, budgeted)
-            if row.due_at:
-                tx.schedule.feed_retry(hosts[row.id], row.due_at)
+        row.memberships = memberships[row.id]
+
+
+def skip_invalid(tx: Transaction, rows: Sequence[NewRow]) -> None:
+    stored, skipped = read_results(tx, [row.id for row in rows]), []
+    for row in rows:
+        skipped.append(
+            replace(stored[row.id], state=State.SKIPPED, error_code=ErrorCode.INVALID_URL, error=row.problem)
+        )
+    write_results(tx, skipped)
+
+
+def save_hosts(tx: Transaction, rows: Sequence[NewRow]) -> None:
+    hosts = [(row.id, host) for row in rows if (host := host_of(row.canonical)) != row.stored_host]
+    tx.update("url", {"host": "VARCHAR(260) CHARACTER SET utf8mb4"}, hosts)
+
+
+def make_ready(tx: Transaction, rows: Sequence[NewRow]) -> None:
+    ready = []
+    for row in rows:
+        host = host_of(row.canonical)
+        rank = urgency(row.priority, min((each.depth for each in row.memberships), default=0))
+        ready.append((row.id, "ready", host_id(host), rank))
+        tx.frontier.add_work(host, rank, budgeted=all(map(tx.policy.is_budgeted, row.memberships)))
+        if row.due_at:
+            tx.frontier.add_retry(host, row.due_at)
     tx.update("crawler_queue", {"stage": "VARCHAR(8)", "host_id": "BIGINT", "urgency": "BIGINT"}, ready)
 
-    # A refetch must reach its target, so it waits for one that is locked.
-    chains = Chains(tx, {lead.target for lead in leads if lead.is_refetch})
-    lead_on(tx, [lead for lead in leads if not chains.is_busy(lead.target)])
-    return len(rows)
 
-
-def _lead(row: Any, target: str, kind: str, reaches: Sequence[Reach]) -> Lead:
-    is_refetch = row.version > 0
-    return Lead(
-        row.id,
-        target,
-        kind,
-        reaches,
-        row.priority,
-        row.download,
-        row.hops,
-        row.queued_at,
-        is_refetch,
-        reorders=row.host is not None and not is_refetch,
-    )
+def wait_for_targets(tx: Transaction, aliases: Sequence[Alias]) -> None:
+    """A refetch must reach its target, so it stays new for as long as that is locked."""
+    targets = LockedTargets(tx, {alias.target for alias in aliases if alias.is_refetch})
+    follow_aliases(tx, [alias for alias in aliases if not targets.is_busy(alias.target)])

@@ -1,49 +1,49 @@
-"""Acting on what users have done through SQL since the last look."""
+"""Acting on the notes in `crawler_inbox`."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
-from crawler.model.work import Reach, Role
-from crawler.store import inbox
-from crawler.store.admit import new_rows as admission
+from crawler.model.work import Membership, Role
 from crawler.store.admit.joining import join_crawls, schedule_recrawls, submitted_known_urls
 from crawler.store.frontier.hosts import reconsider
-from crawler.store.frontier.queue import lock_urls, read_reaches
+from crawler.store.frontier.queue import lock_urls, read_memberships
 from crawler.store.inbox import LATER, Note, leave_notes
-from crawler.store.links.alias_results import settle
+from crawler.store.links.alias_results import update_aliases
 from crawler.store.links.quotas import forget_counts
 from crawler.store.transaction import Transaction
 
-BATCH = 500
-_WALK = 200
-
-# An SQL expression.
-ANY_WAITING = f"({inbox.ANY_DUE} OR {admission.ANY_NEW})"
+_MEMBERS_PER_NOTE = 200
 
 
-def take_in(tx: Transaction) -> bool:
-    """Returns whether more is waiting."""
-    notes = inbox.take_notes(tx, BATCH)
-    by_kind: dict[str, list[Note]] = defaultdict(list)
-    for note in notes:
-        by_kind[note.kind].append(note)
-    if deleted := by_kind["deleted"]:
-        _forget(tx, deleted)
-    _settle(tx, {note.url_id or 0 for note in by_kind["settle"] + deleted})
-    admitted = admission.admit_new_rows(tx, BATCH)
-    walked = [each for note in {*by_kind["widened"]} for each in _walk_again(tx, note)]
-    join_crawls(tx, submitted_known_urls(tx, by_kind["submitted"]) + by_kind["reached"] + walked)
-    _cancel_respelled(tx, {note.seed_id for note in deleted if note.seed_id})
-    for note in {*by_kind["recrawl"]}:
+def apply_removals(tx: Transaction, notes: Sequence[Note]) -> None:
+    """For rows that were deleted or cancelled: empties the caches, and lets their aliases end."""
+    if deleted := _of_kind("deleted", notes):
+        tx.run("INSERT INTO crawler_state VALUES ('deletions', 1) ON DUPLICATE KEY UPDATE value = value + 1")
+        forget_counts(tx, {note.host for note in deleted if note.host})
+    ids = {note.url_id or 0 for note in _of_kind("settle", notes) + deleted}
+    _, busy = lock_urls(tx, ids)
+    leave_notes(tx, [Note("settle", id) for id in busy], after=LATER)
+    update_aliases(tx, ids - busy)
+
+
+def apply_steering(tx: Transaction, notes: Sequence[Note]) -> bool:
+    """For all other notes. Returns whether a crawl is being gone through, which leaves further notes."""
+    # After a crawl's limits were widened, its pages may have links that it now wants.
+    again = [
+        Note.reached(*each) for note in {*_of_kind("widened", notes)} for each in _next_members(tx, note)
+    ]
+    join_crawls(
+        tx, submitted_known_urls(tx, _of_kind("submitted", notes)) + _of_kind("reached", notes) + again
+    )
+    _cancel_respelled(tx, {note.seed_id for note in _of_kind("deleted", notes) if note.seed_id})
+    for note in {*_of_kind("recrawl", notes)}:
         _reschedule(tx, note)
-    if hosts := {note.host for note in by_kind["politeness"]}:
+    if hosts := {note.host for note in _of_kind("politeness", notes)}:
         reconsider(tx, None if None in hosts else {host for host in hosts if host})
-    return admitted == BATCH or len(notes) >= BATCH or bool(walked)
+    return bool(again)
 
 
-def _forget(tx: Transaction, deleted: Sequence[Note]) -> None:
-    tx.run("INSERT INTO crawler_state VALUES ('deletions', 1) ON DUPLICATE KEY UPDATE value = value + 1")
-    forget_counts(tx, {note.host for note in deleted if note.host})
+def _of_kind(kind: str, notes: Sequence[Note]) -> list[Note]:
+    return [note for note in notes if note.kind == kind]
 
 
 def _cancel_respelled(tx: Transaction, targets: set[int]) -> None:
@@ -60,50 +60,34 @@ def _cancel_respelled(tx: Transaction, targets: set[int]) -> None:
                            WHERE q.stage = 'new' AND n.host IS NULL)""",
         ids=locked,
     )
-    if ids:  # a worker's session does not cascade by default
-        tx.run("SET foreign_key_checks = 1")
-        try:
-            tx.delete("url", "id", ids)
-        finally:
-            if not tx.connection.invalidated:
-                tx.run("SET foreign_key_checks = 0")
+    with tx.as_a_user():
+        tx.delete("url", "id", ids)
 
 
-def _settle(tx: Transaction, ids: set[int]) -> None:
-    _, busy = lock_urls(tx, ids)
-    leave_notes(tx, [Note("settle", id) for id in busy], after=LATER)
-    settle(tx, ids - busy)
-
-
-def _next_members(tx: Transaction, note: Note) -> list[tuple[int, Reach]]:
+def _next_members(tx: Transaction, note: Note) -> list[tuple[int, Membership]]:
     """A crawl may be huge, so a note about one covers a few rows and leaves a note for the rest."""
     rows = tx.rows(
         "SELECT url_id, crawl, depth, seed_id, role FROM crawl_url FORCE INDEX (PRIMARY) "
         "WHERE url_id > :after AND (:crawl IS NULL OR crawl = :crawl) ORDER BY url_id LIMIT :limit",
         after=note.url_id or 0,
         crawl=note.crawl,
-        limit=_WALK,
+        limit=_MEMBERS_PER_NOTE,
     )
-    if len(rows) == _WALK:  # the last URL comes up again, in case the limit split its crawls
+    if len(rows) == _MEMBERS_PER_NOTE:  # the last URL comes up again, in case the limit split its crawls
         leave_notes(tx, [note._replace(url_id=max(rows[-1][0] - 1, rows[0][0]))])
-    return [(id, Reach(crawl, depth, seed_id, Role(role))) for id, crawl, depth, seed_id, role in rows]
-
-
-def _walk_again(tx: Transaction, note: Note) -> list[Note]:
-    """After a crawl's limits were widened, its pages may have links that it now wants."""
-    return [Note.reached(id, reach) for id, reach in _next_members(tx, note)]
+    return [(id, Membership(crawl, depth, seed_id, Role(role))) for id, crawl, depth, seed_id, role in rows]
 
 
 def _reschedule(tx: Transaction, note: Note) -> None:
-    members = [(id, reach.crawl) for id, reach in _next_members(tx, note)]
+    members = [(id, membership.crawl) for id, membership in _next_members(tx, note)]
     locked, busy = lock_urls(tx, [id for id, _ in members])
     if busy:
         leave_notes(tx, [note._replace(url_id=min(busy) - 1)], after=4 * LATER)
     schedule_recrawls(tx, [member for member in members if member[0] in locked], only_sooner=False)
     shared = [
         (id, r.crawl)
-        for id, reaches in read_reaches(tx, locked).items()
-        for r in reaches
+        for id, memberships in read_memberships(tx, locked).items()
+        for r in memberships
         if r.crawl != note.crawl
     ]
     schedule_recrawls(tx, shared, only_sooner=True)

@@ -37,7 +37,7 @@ def queue_due_recrawls(tx: Transaction, due_by: datetime | None) -> bool:
             )
         }
         # In a crawl that repeats, the target of a redirect has a schedule of its own.
-        alone = {row.id for row in rows if tx.policy.of(row.crawl).crawl.recrawl_after} - spellings
+        alone = {row.id for row in rows if tx.policy.for_crawl(row.crawl).crawl.recrawl_after} - spellings
         ended = [row.id for row in rows if row.state != "queued"]
         requeue(tx, {id: 0 for id in ended if id in alone}, is_refetch=False)
         requeue(tx, {id: 0 for id in ended if id not in alone})
@@ -72,7 +72,7 @@ def release_held(tx: Transaction, hold: Hold) -> bool:
         [(r[0], "ready", host_id(r[1])) for r in rows],
     )
     for _, host, urgency in rows:
-        tx.schedule.feed(host, urgency, budgeted=True).needs = hold
+        tx.frontier.add_work(host, urgency, budgeted=True).needs = hold
     return len(rows) == BATCH
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from crawler.model.turn import Fleet
 from crawler.store.frontier import shared_limits
 from crawler.store.frontier.hosts import lock_hosts, save_hosts, wake
 from crawler.store.mysql.sql import Sql, batched
@@ -16,13 +17,6 @@ class Identity(NamedTuple):
     machine: str
     pid: int
     fetches: bool
-
-
-class Fleet(NamedTuple):
-    """The live workers that fetch."""
-
-    node_ids: tuple[int, ...]
-    size: int
 
 
 def register(tx: Transaction, identity: Identity) -> int:
@@ -60,9 +54,10 @@ def describe(sql: Sql, worker_id: int, has_browser: bool, problem: str | None) -
     )
 
 
-def read_fleet(tx: Transaction) -> Fleet:
+def refresh_fleet(tx: Transaction) -> Fleet:
     nodes = tx.column("SELECT node_id FROM worker WHERE fetches AND lease_until > :now", now=tx.now)
-    return Fleet(tuple(sorted({*nodes})), len(nodes))
+    tx.cache.fleet = Fleet(tuple(sorted({*nodes})), len(nodes))
+    return tx.cache.fleet
 
 
 def reap(tx: Transaction, machine: str, is_running: Callable[[int], bool], expired_too: bool) -> list[int]:

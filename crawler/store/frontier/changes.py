@@ -9,7 +9,7 @@ from crawler.model.work import Hold
 
 
 @dataclass(slots=True)
-class Feed:
+class NewWork:
     """New work for a host."""
 
     urgency: int | None = None  # of rows that are ready now
@@ -19,18 +19,18 @@ class Feed:
 
 
 @dataclass(slots=True)
-class Schedule:
-    feeds: dict[str, Feed] = field(default_factory=dict)
+class FrontierChanges:
+    new_work: dict[str, NewWork] = field(default_factory=dict)
     reports: list[TurnReport] = field(default_factory=list)
     linking_domains: Counter[str] = field(default_factory=Counter)
     new_hosts: set[str] = field(default_factory=set)  # that may lack a row in `host`
 
-    def feed(self, host: str, urgency: int, budgeted: bool = False) -> Feed:
-        feed = self.feeds.setdefault(host, Feed())
-        feed.urgency = urgency if feed.urgency is None else max(urgency, feed.urgency)
-        feed.budgeted &= budgeted
-        return feed
+    def add_work(self, host: str, urgency: int, budgeted: bool = False) -> NewWork:
+        work = self.new_work.setdefault(host, NewWork())
+        work.urgency = urgency if work.urgency is None else max(urgency, work.urgency)
+        work.budgeted &= budgeted
+        return work
 
-    def feed_retry(self, host: str, due_at: datetime) -> None:
-        feed = self.feeds.setdefault(host, Feed())
-        feed.retry_at = min(due_at, feed.retry_at or due_at)
+    def add_retry(self, host: str, due_at: datetime) -> None:
+        work = self.new_work.setdefault(host, NewWork())
+        work.retry_at = min(due_at, work.retry_at or due_at)

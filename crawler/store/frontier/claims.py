@@ -5,65 +5,66 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from crawler.model.turn import Host, Lease, RobotsRecord, Turn
+from crawler.model.turn import HostSchedule, Lease, RobotsRecord, Turn
 from crawler.model.work import Claim
 from crawler.rules.hosts.addresses import is_address
-from crawler.rules.hosts.politeness import MAX_CRAWL_DELAY, make_wait, place_in_line, ready_at, rows_per_turn
+from crawler.rules.hosts.politeness import (
+    MAX_CRAWL_DELAY,
+    backlog_of,
+    make_wait,
+    place_in_line,
+    ready_at,
+    rows_per_turn,
+)
 from crawler.rules.hosts.robots_cache import answers_for
 from crawler.rules.retry import CRASHES_OF_SUSPECT
 from crawler.rules.urls import hostname_of, origin_of
 from crawler.store.frontier.cookies import load_cookies
 from crawler.store.frontier.due_hosts import LOOK_AHEAD
 from crawler.store.frontier.hosts import note_addresses, save_hosts
-from crawler.store.frontier.queue import Head, read_claims, read_heads
-from crawler.store.frontier.robots import begin_errand, read_records
+from crawler.store.frontier.queue import QueueFront, read_claims, read_fronts
+from crawler.store.frontier.robots import new_robots_request, read_records
 from crawler.store.frontier.shared_limits import SharedLimits
 from crawler.store.transaction import Transaction
 
-_SIFTED_ROWS = 250
+_ROWS_WHILE_SKIPPING = 250
 _PAUSE_POLL = 1.0
 
 
 @dataclass(slots=True)
-class Appetite:
+class Capacity:
     """What a worker can take on. A claim uses it up."""
 
-    worker_id: int
     turn_numbers: Iterator[int]
     slots: int
     backlog: int  # see `backlog_of`
     fleet_size: int
-    takes_suspect: bool
-    sifting: Collection[int]  # hosts whose last rows needed no request, so that many can go at once
+    takes_suspect: bool  # a URL that dead workers have held; see `CRASHES_OF_SUSPECT`
+    skipping: Collection[int]  # hosts whose last rows needed no request, so that many can go at once
 
 
-def backlog_of(rows: int, slots: int) -> int:
-    """Rows beyond a few per slot. Only quick hosts have them, so they measure work for the processor."""
-    return max(0, rows - 8 * slots)
-
-
-def claim_turns(tx: Transaction, hosts: Sequence[Host], appetite: Appetite) -> list[Turn]:
+def lease_turns(tx: Transaction, hosts: Sequence[HostSchedule], capacity: Capacity) -> list[Turn]:
     """`hosts` are locked. Each gets a turn, a new due time, or is left to another worker."""
     if not hosts or tx.settings.paused:
         return []
     robots: dict[int, dict[str, RobotsRecord]] = defaultdict(dict)
-    errands: dict[int, RobotsRecord] = {}
+    robots_requests: dict[int, RobotsRecord] = {}
     for record in read_records(tx, [host.id for host in hosts]):
         robots[record.host_id][record.origin] = record
         if record.next_host_id:
-            errands[record.next_host_id] = record
-    looked_at, offers = _offers(tx, hosts, robots, appetite)
+            robots_requests[record.next_host_id] = record
+    looked_at, offers = _offers(tx, hosts, robots, capacity)
     down = {id for id, known in robots.items() if known and all(each.error_code for each in known.values())}
-    heads = read_heads(tx, [(host, rows + 1) for host, _, rows in offers], down)
-    claims = read_claims(tx, [id for host, _, rows in offers for id, _ in heads[host.id].ready[:rows]])
+    fronts = read_fronts(tx, [(host, rows + 1) for host, _, rows in offers], down)
+    claims = read_claims(tx, [id for host, _, rows in offers for id, _ in fronts[host.id].ready[:rows]])
     limits = SharedLimits(tx, [host for host, _, _ in offers])
     turns = []
     for host, slots, rows in sorted(offers, key=lambda offer: place_in_line(offer[0])):
-        head = heads[host.id]
-        host.retry_at = head.retry_at
-        front = [claims[id] for id, _ in head.ready[:rows] if id in claims]
-        turn = _plan(tx, host, front, robots[host.id], errands.get(host.id), appetite)
-        if turn and _lease(tx, turn, slots, head, limits):
+        front = fronts[host.id]
+        host.retry_at = front.retry_at
+        first = [claims[id] for id, _ in front.ready[:rows] if id in claims]
+        turn = _plan(tx, host, first, robots[host.id], robots_requests.get(host.id), capacity)
+        if turn and _lease(tx, turn, slots, front, limits):
             turns.append(turn)
     limits.save()
     save_hosts(tx, looked_at)
@@ -73,17 +74,20 @@ def claim_turns(tx: Transaction, hosts: Sequence[Host], appetite: Appetite) -> l
 
 
 def _offers(
-    tx: Transaction, hosts: Sequence[Host], robots: dict[int, dict[str, RobotsRecord]], appetite: Appetite
-) -> tuple[list[Host], list[tuple[Host, int, int]]]:
+    tx: Transaction,
+    hosts: Sequence[HostSchedule],
+    robots: dict[int, dict[str, RobotsRecord]],
+    capacity: Capacity,
+) -> tuple[list[HostSchedule], list[tuple[HostSchedule, int, int]]]:
     """The hosts that were looked at, and those that may be asked now, each with its slots and rows."""
     rows = tx.rows(
         "SELECT name, delay, concurrency, paused FROM host WHERE name IN :n", n=[h.host for h in hosts]
     )
     overrides = {name: values for name, *values in rows}
-    tx.schedule.new_hosts.update(host.host for host in hosts if host.host not in overrides)
+    tx.frontier.new_hosts.update(host.host for host in hosts if host.host not in overrides)
     looked_at, offers = [], []
     for host in hosts:
-        if appetite.slots <= 0:
+        if capacity.slots <= 0:
             break
         delay, concurrency, paused = overrides.get(host.host, (None, None, None))
         crawl_delay = max((record.crawl_delay or 0 for record in robots[host.id].values()), default=0)
@@ -98,14 +102,14 @@ def _offers(
         elif ready_at(host, tx.now) > tx.after(LOOK_AHEAD + 0.05):
             host.due_at = ready_at(host, tx.now)
         else:
-            share = host.concurrency if host.delay else math.ceil(host.concurrency / appetite.fleet_size)
-            slots = min(share, host.free_slots, appetite.slots)
-            count = _SIFTED_ROWS if host.id in appetite.sifting else rows_per_turn(host, slots)
+            share = host.concurrency if host.delay else math.ceil(host.concurrency / capacity.fleet_size)
+            slots = min(share, host.free_slots, capacity.slots)
+            count = _ROWS_WHILE_SKIPPING if host.id in capacity.skipping else rows_per_turn(host, slots)
             if backlog := backlog_of(count, slots):
-                if appetite.backlog <= 0:
+                if capacity.backlog <= 0:
                     continue
-                appetite.backlog -= backlog
-            appetite.slots -= min(slots, count)
+                capacity.backlog -= backlog
+            capacity.slots -= min(slots, count)
             offers.append((host, slots, count))
         looked_at.append(host)
     return looked_at, offers
@@ -113,39 +117,39 @@ def _offers(
 
 def _plan(
     tx: Transaction,
-    host: Host,
-    front: list[Claim],
+    host: HostSchedule,
+    first: list[Claim],
     robots: dict[str, RobotsRecord],
-    errand: RobotsRecord | None,
-    appetite: Appetite,
+    robots_request: RobotsRecord | None,
+    capacity: Capacity,
 ) -> Turn | None:
     """What the host's next turn should do. Without one, the host is given its next due time."""
-    if not front and not errand:
+    if not first and not robots_request:
         host.urgency = host.needs = None
         is_waiting = host.retry_at is not None and not (host.leases and host.retry_at <= tx.now)
         host.due_at = host.retry_at and max(host.retry_at, tx.after(0.01)) if is_waiting else None
         return None
-    turn = Turn(host, Lease(appetite.worker_id, next(appetite.turn_numbers), 0, True, [], []), 0.0)
+    turn = Turn(host, Lease(tx.worker_id, next(capacity.turn_numbers), 0, True, [], []), 0.0)
     if host.addresses is None:
         return turn
-    if errand:
-        return replace(turn, errand=errand)
+    if robots_request:
+        return replace(turn, robots_request=robots_request)
     claims, robots_due_at = [], None
-    for claim in front:
+    for claim in first:
         origin = origin_of(claim.url)
         record = robots.get(origin)
-        if tx.policy.treatment(claim.reaches).paused:  # to be set aside, which needs no robots.txt
+        if tx.policy.for_url(claim.memberships).paused:  # to be set aside, which needs no robots.txt
             claims.append(claim)
         elif record and answers_for(record, claim, tx.now):
-            if claim.crashes < CRASHES_OF_SUSPECT or appetite.takes_suspect:
-                appetite.takes_suspect &= claim.crashes < CRASHES_OF_SUSPECT
+            if claim.crashes < CRASHES_OF_SUSPECT or capacity.takes_suspect:
+                capacity.takes_suspect &= claim.crashes < CRASHES_OF_SUSPECT
                 claims.append(claim)
         elif record and record.next_url:  # another host's turn will fetch it, and wake this one
             robots_due_at = tx.after(tx.settings.timeout)
         elif record and record.expires_at and record.expires_at > tx.now:
             robots_due_at = record.expires_at
         else:
-            return replace(turn, errand=begin_errand(host, origin, record))
+            return replace(turn, robots_request=new_robots_request(host, origin, record))
     if claims:
         return replace(turn, claims=claims, robots=list(robots.values()))
     if robots_due_at:
@@ -154,9 +158,9 @@ def _plan(
     return None
 
 
-def _lease(tx: Transaction, turn: Turn, slots: int, head: Head, limits: SharedLimits) -> bool:
+def _lease(tx: Transaction, turn: Turn, slots: int, front: QueueFront, limits: SharedLimits) -> bool:
     host, lease = turn.host, turn.lease
-    requests = len(turn.claims) or int(turn.errand is not None)
+    requests = len(turn.claims) or int(turn.robots_request is not None)
     lease.slots, lease.limits = limits.grant(host, min(slots, requests or 1), requests, tx.after(LOOK_AHEAD))
     if not lease.slots:
         return False
@@ -164,11 +168,11 @@ def _lease(tx: Transaction, turn: Turn, slots: int, head: Head, limits: SharedLi
     lease.exclusive = bool(host.delay) or not turn.claims
     host.leases.append(lease)
     taken = set(lease.url_ids)
-    host.urgency = next((urgency for id, urgency in head.ready if id not in taken), None)
+    host.urgency = next((urgency for id, urgency in front.ready if id not in taken), None)
     if host.free_slots <= 0:
         host.due_at = None
     else:
         host.due_at = host.retry_at and max(host.retry_at, tx.now) if host.urgency is None else tx.now
-    turn.start_at = tx.local_time(ready_at(host, tx.now)) if requests else 0.0
+    turn.start_at = tx.latest_local_time(ready_at(host, tx.now)) if requests else 0.0
     turn.address_ttl = (host.resolved_until - tx.now).total_seconds() if host.resolved_until else 0.0
     return True

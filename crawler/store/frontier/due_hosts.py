@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from crawler.model.turn import Host
+from crawler.model.turn import HostSchedule
 from crawler.rules.hosts.affinity import BUCKETS, OWN, SIBLING
 from crawler.rules.hosts.politeness import IN_LINE
 from crawler.store.frontier.hosts import COLUMNS, as_host
@@ -36,7 +36,7 @@ ANY_DUE = f"""(EXISTS (SELECT 1 FROM frontier FORCE INDEX (frontier_by_due) WHER
 
 
 @dataclass(frozen=True, slots=True)
-class Interest:
+class HostFilter:
     """Which hosts a worker takes: its own when they are due, and those of others when they are overdue."""
 
     bucket_owners: str
@@ -64,9 +64,9 @@ class Interest:
         }
 
 
-def lock_due_hosts(sql: Sql, interest: Interest, limit: int, oldest_first: bool) -> list[Host]:
+def lock_due_hosts(sql: Sql, host_filter: HostFilter, limit: int, oldest_first: bool) -> list[HostSchedule]:
     """The most urgent first, or those that have waited longest."""
-    values = interest.parameters() | {"limit": limit}
+    values = host_filter.parameters() | {"limit": limit}
     rows = sql.rows(
         f"""SELECT {COLUMNS} FROM frontier FORCE INDEX (frontier_by_due) WHERE {_IS_DUE}
             ORDER BY due_at LIMIT :limit FOR UPDATE SKIP LOCKED""",
@@ -84,6 +84,6 @@ def lock_due_hosts(sql: Sql, interest: Interest, limit: int, oldest_first: bool)
         )
         hosts = list({host.id: host for host in [*hosts, *map(as_host, more)]}.values())
     # Among equals its own go first, or busy workers would share every host, and look each URL up twice.
-    owners = interest.bucket_owners
+    owners = host_filter.bucket_owners
     hosts.sort(key=lambda host: (-(host.urgency or 0), owners[host.id % BUCKETS] == SIBLING))
     return hosts[:limit]

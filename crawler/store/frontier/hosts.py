@@ -13,42 +13,42 @@ from typing import Any
 
 import orjson
 
-from crawler.model.turn import Host, Lease, TurnReport
+from crawler.model.turn import HostSchedule, Lease, TurnReport
 from crawler.rules.hosts.politeness import IN_LINE, learn, ready_at
 from crawler.rules.keys import host_id
 from crawler.store.frontier import cookies, robots, shared_limits
-from crawler.store.frontier.changes import Feed
+from crawler.store.frontier.changes import NewWork
 from crawler.store.mysql.sql import Sql, batched
 from crawler.store.transaction import Transaction
 
-_NAMES = [field.name for field in fields(Host)]
+_NAMES = [field.name for field in fields(HostSchedule)]
 _plain_values = attrgetter(*_NAMES[:-1])
 COLUMNS = ", ".join(_NAMES)
 _MAX_ADDRESSES = 8
 
 
-def as_host(row: Sequence[Any]) -> Host:
-    host = Host(*row[:-1])
+def as_host(row: Sequence[Any]) -> HostSchedule:
+    host = HostSchedule(*row[:-1])
     if row[-1]:
         host.leases = [Lease(**lease) for lease in orjson.loads(row[-1])]
     return host
 
 
-def lock_hosts(sql: Sql, ids: Collection[int]) -> dict[int, Host]:
+def lock_hosts(sql: Sql, ids: Collection[int]) -> dict[int, HostSchedule]:
     statement = (
         f"SELECT {COLUMNS} FROM frontier FORCE INDEX (PRIMARY) WHERE id IN :ids ORDER BY id FOR UPDATE"
     )
     return {row[0]: as_host(row) for part in batched(sorted(ids)) for row in sql.rows(statement, ids=part)}
 
 
-def save_hosts(sql: Sql, hosts: Iterable[Host]) -> None:
+def save_hosts(sql: Sql, hosts: Iterable[HostSchedule]) -> None:
     rows = (
         (*_plain_values(host), orjson.dumps(host.leases).decode() if host.leases else None) for host in hosts
     )
     sql.upsert("frontier", _NAMES, rows)
 
 
-def wake(tx: Transaction, host: Host, urgency: int) -> None:
+def wake(tx: Transaction, host: HostSchedule, urgency: int) -> None:
     host.urgency = urgency if host.urgency is None else max(urgency, host.urgency)
     if host.free_slots > 0:
         due_at = ready_at(host, tx.now)
@@ -56,7 +56,7 @@ def wake(tx: Transaction, host: Host, urgency: int) -> None:
         host.due_at = host.due_at if is_overdue else due_at
 
 
-def note_addresses(tx: Transaction, host: Host, addresses: Sequence[str], ttl: float) -> None:
+def note_addresses(tx: Transaction, host: HostSchedule, addresses: Sequence[str], ttl: float) -> None:
     # Sorted, so that hosts behind one rotating set of addresses agree on the first, whose limit they share.
     host.addresses = ",".join(
         sorted(addresses, key=lambda address: (":" in address, address))[:_MAX_ADDRESSES]
@@ -64,53 +64,57 @@ def note_addresses(tx: Transaction, host: Host, addresses: Sequence[str], ttl: f
     host.resolved_until = tx.after(min(ttl, 86400))
 
 
-def apply_schedule(tx: Transaction) -> None:
+def apply_changes(tx: Transaction) -> None:
     """The last step of a transaction. All workers lock in this order: url, frontier by id, shared_limit."""
-    schedule = tx.schedule
-    robots.note_turns(tx, schedule.reports)
-    cookies.save_changes(tx, schedule.reports)
-    feeds = {host_id(name): (name, feed) for name, feed in schedule.feeds.items()}
-    released = {report.turn.host.id for report in schedule.reports}
-    _add_missing(tx, {id: fed for id, fed in feeds.items() if id not in released})
-    hosts = lock_hosts(tx, released | feeds.keys())
+    changes = tx.frontier
+    robots.note_turns(tx, changes.reports)
+    cookies.save_changes(tx, changes.reports)
+    new_work = {host_id(name): (name, work) for name, work in changes.new_work.items()}
+    released = {report.turn.host.id for report in changes.reports}
+    _add_missing(tx, {id: named for id, named in new_work.items() if id not in released})
+    hosts = lock_hosts(tx, released | new_work.keys())
     freed: Counter[str] = Counter()
-    for report in schedule.reports:
+    for report in changes.reports:
         _take_report(tx, hosts[report.turn.host.id], report, freed)
     changed = [
         host
         for host in hosts.values()
-        if (host.id in feeds and _take_feed(tx, host, feeds[host.id][1])) or host.id in released
+        if (host.id in new_work and _take_work(tx, host, new_work[host.id][1])) or host.id in released
     ]
     save_hosts(tx, changed)
-    shared_limits.adjust(tx, freed, schedule.linking_domains)
+    shared_limits.adjust(tx, freed, changes.linking_domains)
 
 
-def _add_missing(tx: Transaction, feeds: dict[int, tuple[str, Feed]]) -> None:
+def _add_missing(tx: Transaction, new_work: dict[int, tuple[str, NewWork]]) -> None:
     present = {
-        id for ids in batched(feeds) for id in tx.column("SELECT id FROM frontier WHERE id IN :ids", ids=ids)
+        id
+        for ids in batched(new_work)
+        for id in tx.column("SELECT id FROM frontier WHERE id IN :ids", ids=ids)
     }
-    missing = [(id, name, feed.budgeted) for id, (name, feed) in sorted(feeds.items()) if id not in present]
+    missing = [
+        (id, name, work.budgeted) for id, (name, work) in sorted(new_work.items()) if id not in present
+    ]
     tx.insert("INSERT IGNORE INTO frontier (id, host, budgeted)", missing)
-    tx.schedule.new_hosts.update(name for _, name, _ in missing)
+    tx.frontier.new_hosts.update(name for _, name, _ in missing)
 
 
-def _take_feed(tx: Transaction, host: Host, feed: Feed) -> bool:
+def _take_work(tx: Transaction, host: HostSchedule, work: NewWork) -> bool:
     """Returns whether the host changed."""
     before = _plain_values(host)
-    host.budgeted = host.budgeted and feed.budgeted
-    host.needs = feed.needs or host.needs
-    if feed.urgency is not None:
+    host.budgeted = host.budgeted and work.budgeted
+    host.needs = work.needs or host.needs
+    if work.urgency is not None:
         if host.wait_reason == "robots":  # the new rows may be of another origin, or the file may be in
             host.wait_until = host.wait_reason = None
-        wake(tx, host, feed.urgency)
-    if feed.retry_at:
-        host.retry_at = min(feed.retry_at, host.retry_at or feed.retry_at)
+        wake(tx, host, work.urgency)
+    if work.retry_at:
+        host.retry_at = min(work.retry_at, host.retry_at or work.retry_at)
         due_at = max(host.retry_at, ready_at(host, tx.now))
         host.due_at = min(due_at, host.due_at or due_at)
     return bool(_plain_values(host) != before)
 
 
-def _take_report(tx: Transaction, host: Host, report: TurnReport, freed: Counter[str]) -> None:
+def _take_report(tx: Transaction, host: HostSchedule, report: TurnReport, freed: Counter[str]) -> None:
     mine = report.turn.lease
     for lease in host.leases:
         if (lease.worker_id, lease.turn) == (mine.worker_id, mine.turn):
@@ -120,7 +124,7 @@ def _take_report(tx: Transaction, host: Host, report: TurnReport, freed: Counter
                 host.leases.remove(lease)
             break
     if report.last_sent_at is not None:
-        sent_at = tx.database_time(report.last_sent_at)
+        sent_at = tx.latest_database_time(report.last_sent_at)
         host.last_start_at = max(sent_at, host.last_start_at or sent_at)
     if report.addresses:
         addresses, ttl = report.addresses  # as of some time in the turn, so its start is the safe guess

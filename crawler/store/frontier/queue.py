@@ -5,22 +5,24 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from crawler.model.turn import Host
-from crawler.model.work import Claim, Reach, Role, Version
+from crawler.model.turn import HostSchedule
+from crawler.model.work import Claim, Membership, Role, StoredVersion
 from crawler.store.mysql.sql import Sql, batched
 from crawler.store.transaction import Transaction
 
 _ROLES = {role.value: role for role in Role}
 
 
-class Head(NamedTuple):
+class QueueFront(NamedTuple):
     """The front of one host's queue."""
 
     ready: list[tuple[int, int]]  # id and urgency, in order, without the rows that leases hold
     retry_at: datetime | None
 
 
-def read_heads(tx: Transaction, wanted: Sequence[tuple[Host, int]], down: Collection[int]) -> dict[int, Head]:
+def read_fronts(
+    tx: Transaction, wanted: Sequence[tuple[HostSchedule, int]], down: Collection[int]
+) -> dict[int, QueueFront]:
     """One branch per host: any statement over several hosts at once reads all their rows."""
     select = (
         "SELECT host_id, id, urgency, due_at FROM crawler_queue FORCE INDEX (queue_in_order) "
@@ -37,18 +39,18 @@ def read_heads(tx: Transaction, wanted: Sequence[tuple[Host, int]], down: Collec
     found = defaultdict(list)
     for host_id, *row in tx.union(branches):
         found[host_id].append(row)
-    return {host.id: _head(host, found[host.id], tx.now, host.id in down) for host, _ in wanted}
+    return {host.id: _front(host, found[host.id], tx.now, host.id in down) for host, _ in wanted}
 
 
-def _head(host: Host, rows: list[list[Any]], now: datetime, is_down: bool) -> Head:
+def _front(host: HostSchedule, rows: list[list[Any]], now: datetime, is_down: bool) -> QueueFront:
     held = {id for lease in host.leases for id in lease.url_ids}
     due = [row for row in rows if row[0] not in held and (not row[2] or row[2] <= now)]
     # While a host is down, its last failure must count for every row before a retry asks for a new request.
     due.sort(key=(lambda row: row[2] or datetime.min) if is_down else lambda row: (-row[1], row[0]))
     ready = [(id, urgency) for id, urgency, _ in due]
     if host.retry_at and host.retry_at > now:
-        return Head(ready, host.retry_at)
-    return Head(ready, min((due_at for _, _, due_at in rows if due_at), default=None))
+        return QueueFront(ready, host.retry_at)
+    return QueueFront(ready, min((due_at for _, _, due_at in rows if due_at), default=None))
 
 
 def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
@@ -63,11 +65,11 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
             ids=part,
         ):
             id, url, *queue_values, has_document, crawl, depth, seed_id, role = row
-            reach = Reach(crawl, depth, seed_id, _ROLES[role])
+            membership = Membership(crawl, depth, seed_id, _ROLES[role])
             if id in claims:
-                claims[id].reaches += (reach,)
+                claims[id].memberships += (membership,)
             else:
-                claims[id] = Claim(id, url, (reach,), *queue_values)
+                claims[id] = Claim(id, url, (membership,), *queue_values)
                 if has_document:
                     fetched_before.append(id)
     for part in batched(fetched_before):
@@ -76,18 +78,18 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
             "FROM document WHERE id IN :ids",
             ids=part,
         ):
-            claims[id].previous = Version(*version)
+            claims[id].previous = StoredVersion(*version)
     return claims
 
 
-def read_reaches(sql: Sql, ids: Collection[int]) -> dict[int, list[Reach]]:
-    reaches: dict[int, list[Reach]] = defaultdict(list)
+def read_memberships(sql: Sql, ids: Collection[int]) -> dict[int, list[Membership]]:
+    memberships: dict[int, list[Membership]] = defaultdict(list)
     for part in batched(ids):
         for id, crawl, depth, seed_id, role in sql.rows(
             "SELECT url_id, crawl, depth, seed_id, role FROM crawl_url WHERE url_id IN :ids", ids=part
         ):
-            reaches[id].append(Reach(crawl, depth, seed_id, _ROLES[role]))
-    return reaches
+            memberships[id].append(Membership(crawl, depth, seed_id, _ROLES[role]))
+    return memberships
 
 
 def lock_urls(sql: Sql, ids: Collection[int]) -> tuple[set[int], set[int]]:

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure
-from crawler.model.turn import Host, RobotsAnswer, RobotsRecord, TurnReport
+from crawler.model.turn import HostSchedule, RobotsAnswer, RobotsRecord, TurnReport
 from crawler.rules.hosts.politeness import FAILURES_TO_BE_DOWN
 from crawler.rules.hosts.robots_cache import LIFETIME, pause_after_failure
 from crawler.rules.keys import host_id
@@ -20,7 +20,7 @@ _NAMES = [field.name for field in fields(RobotsRecord)]
 _COLUMNS = ", ".join(_NAMES)
 _values = attrgetter(*_NAMES)
 _THIS_ROW = "WHERE host_id = :host_id AND origin = :origin"
-_ERRAND_URGENCY = 1  # another host's URLs are waiting for it
+_REDIRECT_URGENCY = 1  # another host's URLs are waiting for it
 
 
 def read_records(sql: Sql, host_ids: Collection[int]) -> list[RobotsRecord]:
@@ -49,7 +49,7 @@ def read_sitemaps(sql: Sql, origins: Collection[str]) -> dict[str, list[str]]:
     return {origin: sitemaps.split("\n") for origin, sitemaps in rows}
 
 
-def begin_errand(host: Host, origin: str, known: RobotsRecord | None) -> RobotsRecord:
+def new_robots_request(host: HostSchedule, origin: str, known: RobotsRecord | None) -> RobotsRecord:
     """Nothing is written: the turn's lease keeps others from asking too."""
     return RobotsRecord(
         host.id, origin, failures=known.failures if known else 0, next_url=f"{origin}/robots.txt"
@@ -59,25 +59,25 @@ def begin_errand(host: Host, origin: str, known: RobotsRecord | None) -> RobotsR
 def note_turns(tx: Transaction, reports: Collection[TurnReport]) -> None:
     files = []
     for report in reports:
-        errand, answer = report.turn.errand, report.robots
-        if not (errand and answer and answer.body is not None):
+        record, answer = report.turn.robots_request, report.robots
+        if not (record and answer and answer.body is not None):
             _note_setback(tx, report)
             continue
         sitemaps = "\n".join(answer.sitemaps)
-        known = RobotsRecord(errand.host_id, errand.origin, tx.now, tx.now + LIFETIME, answer.crawl_delay)
+        known = RobotsRecord(record.host_id, record.origin, tx.now, tx.now + LIFETIME, answer.crawl_delay)
         files.append((*_values(known), answer.status, answer.body, sitemaps))
-        _wake_asker(tx, errand)
+        _wake_asker(tx, record)
     tx.upsert("robots", (*_NAMES, "http_status", "body", "sitemaps"), files, keys=2)
 
 
-def _wake_asker(tx: Transaction, errand: RobotsRecord) -> None:
-    if errand.hops:
-        tx.schedule.feed(host_of(errand.origin + "/"), _ERRAND_URGENCY, budgeted=True)
+def _wake_asker(tx: Transaction, record: RobotsRecord) -> None:
+    if record.hops:
+        tx.frontier.add_work(host_of(record.origin + "/"), _REDIRECT_URGENCY, budgeted=True)
 
 
 def _note_setback(tx: Transaction, report: TurnReport) -> None:
-    if report.robots and report.turn.errand:
-        _note_answer(tx, report.turn.errand, report.robots, report.retry_after or 0)
+    if report.robots and report.turn.robots_request:
+        _note_answer(tx, report.turn.robots_request, report.robots, report.retry_after or 0)
     elif report.last_failure and (report.failures or 0) >= FAILURES_TO_BE_DOWN:
         # A host that has stopped answering counts like one whose robots.txt is out of reach.
         url, failure = report.last_failure
@@ -87,21 +87,21 @@ def _note_setback(tx: Transaction, report: TurnReport) -> None:
             _note_failure(tx, record, Failure(failure.code, message + failure.message), None, 0)
 
 
-def _note_answer(tx: Transaction, errand: RobotsRecord, answer: RobotsAnswer, retry_after: float) -> None:
-    key = {"host_id": errand.host_id, "origin": errand.origin}
+def _note_answer(tx: Transaction, record: RobotsRecord, answer: RobotsAnswer, retry_after: float) -> None:
+    key = {"host_id": record.host_id, "origin": record.origin}
     tx.run("INSERT IGNORE INTO robots (host_id, origin) VALUES (:host_id, :origin)", **key)
     if answer.redirect_to:
         tx.run(
             f"UPDATE robots SET next_url = :url, next_host_id = :next_id, hops = :hops {_THIS_ROW}",
             url=answer.redirect_to,
             next_id=host_id(host_of(answer.redirect_to)),
-            hops=errand.hops + 1,
+            hops=record.hops + 1,
             **key,
         )
-        tx.schedule.feed(host_of(answer.redirect_to), _ERRAND_URGENCY, budgeted=True)
+        tx.frontier.add_work(host_of(answer.redirect_to), _REDIRECT_URGENCY, budgeted=True)
     elif answer.failure:
-        _note_failure(tx, errand, answer.failure, answer.status, retry_after)
-        _wake_asker(tx, errand)
+        _note_failure(tx, record, answer.failure, answer.status, retry_after)
+        _wake_asker(tx, record)
 
 
 def _note_failure(

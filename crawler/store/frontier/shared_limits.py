@@ -10,7 +10,7 @@ from dataclasses import astuple, dataclass, fields
 from datetime import datetime, timedelta
 
 from crawler.model.policy import Settings
-from crawler.model.turn import Host
+from crawler.model.turn import HostSchedule
 from crawler.rules.hosts.politeness import IN_LINE, TURN_SECONDS, domain_share, ip_limit, make_wait, ready_at
 from crawler.rules.urls import domain_of, hostname_of
 from crawler.store.mysql.sql import Sql, batched
@@ -35,7 +35,7 @@ class SharedLimit:
 _NAMES = [field.name for field in fields(SharedLimit)]
 
 
-def limit_names(host: Host, settings: Settings) -> list[str]:
+def limit_names(host: HostSchedule, settings: Settings) -> list[str]:
     names = []
     address = (host.addresses or "").partition(",")[0]
     if address and ip_limit(address, host, settings):
@@ -48,7 +48,7 @@ def limit_names(host: Host, settings: Settings) -> list[str]:
 class SharedLimits:
     """The limits of the hosts in one claim, locked."""
 
-    def __init__(self, tx: Transaction, hosts: Sequence[Host]) -> None:
+    def __init__(self, tx: Transaction, hosts: Sequence[HostSchedule]) -> None:
         self._tx = tx
         names = {name for host in hosts for name in limit_names(host, tx.settings)}
         self._limits = self._lock(names)
@@ -63,7 +63,9 @@ class SharedLimits:
             row[0]: SharedLimit(*row) for part in batched(names) for row in self._tx.rows(select, names=part)
         }
 
-    def grant(self, host: Host, slots: int, requests: int, horizon: datetime) -> tuple[int, list[str]]:
+    def grant(
+        self, host: HostSchedule, slots: int, requests: int, horizon: datetime
+    ) -> tuple[int, list[str]]:
         """The slots that the host gets, and the limits they count in.
 
         With no slots, the host is put off, or stays due if another worker has one of its limits locked.
@@ -94,16 +96,16 @@ class SharedLimits:
                 limit.next_start_at = max(limit.next_start_at or now, now) + timedelta(seconds=seconds)
         return slots, names
 
-    def _domain_delay(self, host: Host) -> float:
+    def _domain_delay(self, host: HostSchedule) -> float:
         """One host's long Crawl-delay is not its domain's."""
         return min(host.delay, self._tx.settings.delay)
 
-    def _capacity(self, limit: SharedLimit, host: Host) -> int:
+    def _capacity(self, limit: SharedLimit, host: HostSchedule) -> int:
         if limit.is_domain:
             return domain_share(limit.linking_domains, self._tx.settings) * host.concurrency
         return ip_limit(limit.name.removeprefix("ip "), host, self._tx.settings) or host.concurrency
 
-    def _put_off(self, host: Host, limit: SharedLimit, horizon: datetime) -> None:
+    def _put_off(self, host: HostSchedule, limit: SharedLimit, horizon: datetime) -> None:
         """Hosts line up one behind the other, so that thousands of them are not all tried at each claim."""
         if host.wait_reason not in IN_LINE and host.wait_until and host.wait_until > self._tx.now:
             host.due_at = host.wait_until + (horizon - self._tx.now)  # a place in line would cut it short
@@ -143,4 +145,4 @@ def note_domain_links(tx: Transaction, pairs: Collection[tuple[str, str]]) -> No
     }
     new = sorted(pair for pair in pairs if pair not in known)
     tx.insert("INSERT IGNORE INTO domain_link (dst_domain, src_domain)", new)
-    tx.schedule.linking_domains.update(target for target, _ in new)
+    tx.frontier.linking_domains.update(target for target, _ in new)

@@ -9,29 +9,30 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from crawler.model.errors import ErrorCode
-from crawler.model.work import Reach, State
+from crawler.model.work import Membership, State
 from crawler.rules.following import role_of_redirect
 from crawler.rules.keys import url_hash
 from crawler.rules.retry import MAX_REDIRECTS
 from crawler.rules.scope import Seed
 from crawler.store.frontier.queue import lock_urls, readmit, requeue, set_stage
 from crawler.store.inbox import LATER, Note, leave_notes
-from crawler.store.links.alias_results import follow_targets, read_results, settle, write_results
+from crawler.store.links.alias_results import copy_results, update_aliases
+from crawler.store.links.candidate import Candidate
 from crawler.store.links.discovery import discover
 from crawler.store.links.following import seeds_of
-from crawler.store.links.quotas import Candidate
 from crawler.store.mysql.sql import batched
 from crawler.store.transaction import Transaction
+from crawler.store.url_results import read_results, write_results
 
 
 @dataclass(slots=True)
-class Lead:
+class Alias:
     """A locked row, and where it leads."""
 
     id: int
     target: str
     kind: str  # as in `hop`
-    reaches: Sequence[Reach]
+    memberships: Sequence[Membership]
     priority: int = 0
     download: bool = False
     hops: int = 0
@@ -41,7 +42,7 @@ class Lead:
 
 
 @dataclass(slots=True)
-class _Stop:
+class _Row:
     state: str
     stage: str | None
     queued_at: datetime | None
@@ -50,7 +51,7 @@ class _Stop:
     next_id: int | None
 
 
-class Chains:
+class LockedTargets:
     """The known rows from some URLs to the ends of their chains, locked, so that none ends unnoticed."""
 
     def __init__(self, tx: Transaction, urls: Collection[str]) -> None:
@@ -60,7 +61,7 @@ class Chains:
             for part in batched(by_hash)
             for id, hash in tx.rows("SELECT id, url_hash FROM url WHERE url_hash IN :hashes", hashes=part)
         }
-        self.stops: dict[int, _Stop] = {}
+        self.rows: dict[int, _Row] = {}
         self._busy: set[int] = set()
         level = set(self.ids.values())
         while level:
@@ -77,12 +78,12 @@ class Chains:
                        WHERE u.id IN :ids""",
                     ids=part,
                 ):
-                    self.stops[id] = _Stop(*values)
-            level = {next_id for id in locked if (next_id := self._next(id))} - self.stops.keys() - self._busy
+                    self.rows[id] = _Row(*values)
+            level = {next_id for id in locked if (next_id := self._next(id))} - self.rows.keys() - self._busy
 
     def _next(self, id: int) -> int | None:
-        stop = self.stops.get(id)
-        return stop.next_id if stop and stop.stage in (None, "chain") else None
+        row = self.rows.get(id)
+        return row.next_id if row and row.stage in (None, "chain") else None
 
     def path(self, url: str) -> list[int]:
         path: list[int] = []
@@ -96,92 +97,97 @@ class Chains:
         return not self._busy.isdisjoint(self.path(url))
 
 
-def lead_on(tx: Transaction, leads: Sequence[Lead]) -> None:
-    if not leads:
+def follow_aliases(tx: Transaction, aliases: Sequence[Alias]) -> None:
+    if not aliases:
         return
-    set_stage(tx, [lead.id for lead in leads if lead.queued_at], "chain")
-    held_up = discover(tx, _candidates(tx, [lead for lead in leads if not _is_endless(lead)]))
+    set_stage(tx, [alias.id for alias in aliases if alias.queued_at], "chain")
+    held_up = discover(tx, _candidates(tx, [alias for alias in aliases if not _is_endless(alias)]))
     leave_notes(
         tx,
-        [Note.reached(each.id, r) for each in leads if each.id in held_up for r in each.reaches],
+        [Note.reached(each.id, r) for each in aliases if each.id in held_up for r in each.memberships],
         after=LATER,
     )
-    chains = Chains(tx, {lead.target for lead in leads})
+    targets = LockedTargets(tx, {alias.target for alias in aliases})
     hops, stale, refetches = [], [], {}
     endings: dict[int, ErrorCode | None] = {}
-    for lead in leads:
-        target_id, comes_back = chains.ids.get(lead.target), lead.id in chains.path(lead.target)
+    for alias in aliases:
+        target_id, comes_back = targets.ids.get(alias.target), alias.id in targets.path(alias.target)
         if target_id:
-            hops.append((lead.id, target_id, lead.kind))
-            if lead.id in chains.stops:
-                chains.stops[lead.id].next_id = target_id
+            hops.append((alias.id, target_id, alias.kind))
+            if alias.id in targets.rows:
+                targets.rows[alias.id].next_id = target_id
         else:
-            stale.append(lead.id)
-        if _is_endless(lead):
-            endings[lead.id] = ErrorCode.REDIRECT_LOOP if comes_back else ErrorCode.TOO_MANY_REDIRECTS
+            stale.append(alias.id)
+        if _is_endless(alias):
+            endings[alias.id] = ErrorCode.REDIRECT_LOOP if comes_back else ErrorCode.TOO_MANY_REDIRECTS
         elif not target_id:
-            if lead.id not in held_up:
-                endings[lead.id] = None
-        elif target := chains.stops.get(target_id):
+            if alias.id not in held_up:
+                endings[alias.id] = None
+        elif target := targets.rows.get(target_id):
             # A URL that comes up twice is no proof of a loop: the first visit may have set a cookie.
-            if lead.queued_at and (comes_back or _is_outdated(target, lead)):
-                refetches[target_id], target.stage = _hops_of_target(lead), "new"
-            if lead.priority or lead.reorders:
-                _pass_priority_on(tx, lead, chains)
+            if alias.queued_at and (comes_back or _is_outdated(target, alias)):
+                refetches[target_id], target.stage = _hops_of_target(alias), "new"
+            if alias.priority or alias.reorders:
+                _pass_priority_on(tx, alias, targets)
         else:
             leave_notes(tx, [Note("settle", target_id)], after=LATER)
     tx.delete("hop", "src_id", stale)
     tx.upsert("hop", ("src_id", "dst_id", "kind"), hops)
     requeue(tx, refetches)
     _end(tx, endings)
-    settle(tx, {*endings, *follow_targets(tx, [hop for hop in hops if hop[0] not in endings])})
+    update_aliases(tx, {*endings, *copy_results(tx, [hop for hop in hops if hop[0] not in endings])})
 
 
-def _is_endless(lead: Lead) -> bool:
-    return lead.kind == "redirect" and lead.hops >= MAX_REDIRECTS
+def _is_endless(alias: Alias) -> bool:
+    return alias.kind == "redirect" and alias.hops >= MAX_REDIRECTS
 
 
-def _hops_of_target(lead: Lead) -> int:
-    return lead.hops + (lead.kind == "redirect")
+def _hops_of_target(alias: Alias) -> int:
+    return alias.hops + (alias.kind == "redirect")
 
 
-def _is_outdated(target: _Stop, lead: Lead) -> bool:
+def _is_outdated(target: _Row, alias: Alias) -> bool:
     """Whether the target should be fetched again for this lead's sake."""
-    if not lead.queued_at:
+    if not alias.queued_at:
         return False
     if target.stage:  # its request may be under way, and then it is older than the wish to fetch again
-        return lead.is_refetch and target.queued_at is not None and target.queued_at < lead.queued_at
-    is_inserted = any(reach.depth == 0 for reach in lead.reaches)
-    if not (lead.is_refetch or (is_inserted and target.state != State.DONE)):
+        return alias.is_refetch and target.queued_at is not None and target.queued_at < alias.queued_at
+    is_inserted = any(membership.depth == 0 for membership in alias.memberships)
+    if not (alias.is_refetch or (is_inserted and target.state != State.DONE)):
         return False
-    return not (target.requested_at and target.requested_at >= lead.queued_at)
+    return not (target.requested_at and target.requested_at >= alias.queued_at)
 
 
-def _pass_priority_on(tx: Transaction, lead: Lead, chains: Chains) -> None:
-    stops = {id: stop for id in chains.path(lead.target) if (stop := chains.stops.get(id))}
-    if ids := [id for id, stop in stops.items() if stop.stage and stop.priority != lead.priority]:
-        tx.run("UPDATE url SET priority = :value WHERE id IN :ids", value=lead.priority, ids=ids)
+def _pass_priority_on(tx: Transaction, alias: Alias, targets: LockedTargets) -> None:
+    rows = {id: row for id in targets.path(alias.target) if (row := targets.rows.get(id))}
+    if ids := [id for id, row in rows.items() if row.stage and row.priority != alias.priority]:
+        tx.run("UPDATE url SET priority = :value WHERE id IN :ids", value=alias.priority, ids=ids)
         readmit(tx, ids)
 
 
-def _candidates(tx: Transaction, leads: Sequence[Lead]) -> list[Candidate]:
-    seeds = seeds_of(tx, [reach for lead in leads for reach in lead.reaches if reach.depth])
+def _candidates(tx: Transaction, aliases: Sequence[Alias]) -> list[Candidate]:
+    seeds = seeds_of(
+        tx, [membership for alias in aliases for membership in alias.memberships if membership.depth]
+    )
     return [
         Candidate(
-            lead.target,
-            url_hash(lead.target),
-            reach._replace(role=role),
-            lead.id,
-            priority=lead.priority,
-            hops=_hops_of_target(lead),
-            download=lead.download,
+            alias.target,
+            url_hash(alias.target),
+            membership._replace(role=role),
+            alias.id,
+            priority=alias.priority,
+            hops=_hops_of_target(alias),
+            download=alias.download,
             may_be_trap=False,
         )
-        for lead in leads
-        for reach in lead.reaches
+        for alias in aliases
+        for membership in alias.memberships
         if (
             role := role_of_redirect(
-                lead.target, reach, tx.policy.of(reach.crawl), seeds.get(reach.seed_id) or Seed([])
+                alias.target,
+                membership,
+                tx.policy.for_crawl(membership.crawl),
+                seeds.get(membership.seed_id) or Seed([]),
             )
         )
     ]

@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from crawler.model.errors import ErrorCode
-from crawler.model.work import Reach, Role
+from crawler.model.work import Membership, Role
 from crawler.rules.following import improves
 from crawler.rules.keys import host_id, urgency
 from crawler.rules.urls import host_of
 from crawler.store.inbox import Note, leave_notes
 from crawler.store.links import quotas
+from crawler.store.links.candidate import Candidate
 from crawler.store.links.gaps import find_gapped
-from crawler.store.links.quotas import Candidate
 from crawler.store.links.seeds import load_seeds
 from crawler.store.mysql.sql import Sql, batched
 from crawler.store.transaction import Transaction
@@ -22,31 +22,37 @@ class _Row:
     id: int
     download: bool
     is_admitted: bool
-    reaches: dict[str, Reach] = field(default_factory=dict)
+    memberships: dict[str, Membership] = field(default_factory=dict)
 
 
 def discover(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
     """Returns the sources that need another try, because a client's transaction holds one of their URLs."""
     if tx.conflicts >= 2:  # a lock that we cannot find: let the rest be recorded
         return {candidate.source_id for candidate in candidates}
-    blocked = tx.memory.blocked_hashes
+    blocked = tx.cache.blocked_hashes
     held_up = {candidate.source_id for candidate in candidates if candidate.hash in blocked}
     candidates = [candidate for candidate in candidates if candidate.hash not in blocked]
     first: dict[bytes, Candidate] = {}
     for candidate in candidates:
         best = first.setdefault(candidate.hash, candidate)
-        if best.reach.crawl == candidate.reach.crawl and improves(candidate.reach, best.reach):
+        if best.membership.crawl == candidate.membership.crawl and improves(
+            candidate.membership, best.membership
+        ):
             first[candidate.hash] = candidate
 
-    bloom = tx.memory.bloom
+    bloom = tx.cache.bloom
     doubtful = [
-        hash for hash, each in first.items() if quotas.examine(tx, each) or tx.conflicts or hash in bloom
+        hash
+        for hash, each in first.items()
+        if quotas.note_suspicion(tx, each) or tx.conflicts or hash in bloom
     ]
     tx.counts.update(seen_lookups=len(doubtful), seen_bloom_skips=len(first) - len(doubtful))
     rows = _look_up(tx, doubtful)
     gapped = find_gapped(tx, [candidate for hash, candidate in first.items() if hash not in rows])
     held_up |= {candidate.source_id for candidate in candidates if candidate.hash in gapped}
-    new = quotas.admit(tx, [each for hash, each in first.items() if hash not in rows and hash not in gapped])
+    new = quotas.within_quotas(
+        tx, [each for hash, each in first.items() if hash not in rows and hash not in gapped]
+    )
     rows |= _insert(tx, new)
     bloom.update(rows)
     _join_crawls(tx, [candidate for candidate in candidates if candidate.hash in rows], rows)
@@ -64,18 +70,25 @@ def _look_up(tx: Transaction, hashes: Collection[bytes]) -> dict[bytes, _Row]:
         ):
             row = rows.setdefault(hash, _Row(id, download, is_admitted))
             if role:
-                row.reaches[crawl] = Reach(crawl, depth, seed_id, Role(role))
+                row.memberships[crawl] = Membership(crawl, depth, seed_id, Role(role))
     return rows
 
 
 def _insert(tx: Transaction, new: list[Candidate]) -> dict[bytes, _Row]:
     new.sort(key=lambda candidate: candidate.hash)  # one order for all writers, or they deadlock
-    tx.memory.attempted_hashes += [candidate.hash for candidate in new]
+    tx.cache.attempted_hashes += [candidate.hash for candidate in new]
     tx.insert(
         "INSERT IGNORE INTO url "
         "(url, host, crawl, depth, priority, download, state, error_code, error, created_at)",
         (
-            (each.url, host_of(each.url), each.reach.crawl, each.reach.depth, each.priority, each.download)
+            (
+                each.url,
+                host_of(each.url),
+                each.membership.crawl,
+                each.membership.depth,
+                each.priority,
+                each.download,
+            )
             + (
                 ("skipped", ErrorCode.TRAP, each.trap, tx.now)
                 if each.trap
@@ -85,21 +98,22 @@ def _insert(tx: Transaction, new: list[Candidate]) -> dict[bytes, _Row]:
         ),
     )
     rows = _look_up(tx, [candidate.hash for candidate in new])
-    memberships, queued = [], []
+    members, queued, trapped = [], [], []
     for candidate in new:
         # Anyone else who gives a row its host commits a membership with it, so a row without one is ours.
-        row, reach = rows.get(candidate.hash), candidate.reach
-        if not row or row.reaches or not row.is_admitted:
+        row, membership = rows.get(candidate.hash), candidate.membership
+        if not row or row.memberships or not row.is_admitted:
             continue
-        row.reaches[reach.crawl] = reach
-        memberships.append((row.id, *reach))
-        if not candidate.trap:
-            host, rank = host_of(candidate.url), urgency(candidate.priority, reach.depth)
+        row.memberships[membership.crawl] = membership
+        members.append((row.id, *membership))
+        if candidate.trap and candidate.suspicion:
+            trapped.append((row.id, candidate.suspicion.pattern))
+        else:
+            host, rank = host_of(candidate.url), urgency(candidate.priority, membership.depth)
             queued.append((row.id, "ready", host_id(host), rank, candidate.hops, tx.now))
-            tx.schedule.feed(
-                host, rank, budgeted=reach.depth > 0 and tx.policy.of(reach.crawl).crawl.scope == "any"
-            )
-    tx.insert("INSERT INTO crawl_url (url_id, crawl, depth, seed_id, role)", memberships)
+            tx.frontier.add_work(host, rank, budgeted=tx.policy.is_budgeted(membership))
+    tx.insert("INSERT INTO crawl_url (url_id, crawl, depth, seed_id, role)", members)
+    tx.insert("INSERT INTO trapped_url (url_id, pattern)", trapped)
     tx.insert("INSERT INTO crawler_queue (id, stage, host_id, urgency, hops, queued_at)", queued)
     return rows
 
@@ -108,23 +122,30 @@ def _join_crawls(tx: Transaction, candidates: Sequence[Candidate], rows: dict[by
     """A known URL that is reached by another crawl or a better way gets a note, so that no lock is needed."""
     notes = {}
     for candidate in candidates:
-        row, reach = rows[candidate.hash], candidate.reach
-        old = row.reaches.get(reach.crawl)
-        if not old or improves(reach, old) or widens(tx, reach, old) or candidate.download > row.download:
-            notes[Note.reached(row.id, reach, candidate.download)] = True
-            row.reaches[reach.crawl] = reach
+        row, membership = rows[candidate.hash], candidate.membership
+        old = row.memberships.get(membership.crawl)
+        if (
+            not old
+            or improves(membership, old)
+            or widens(tx, membership, old)
+            or candidate.download > row.download
+        ):
+            notes[Note.reached(row.id, membership, candidate.download)] = True
+            row.memberships[membership.crawl] = membership
         if candidate.cache_key:
-            depth = min(old.depth, reach.depth) if old and old.role is reach.role else reach.depth
+            depth = (
+                min(old.depth, membership.depth) if old and old.role is membership.role else membership.depth
+            )
             tx.seen[candidate.cache_key] = min(depth, tx.seen.get(candidate.cache_key, depth))
     leave_notes(tx, notes)
 
 
-def widens(tx: Transaction, new: Reach, old: Reach) -> bool:
+def widens(tx: Transaction, new: Membership, old: Membership) -> bool:
     """Whether `new` comes from a seed with a shorter prefix, which follows more of the page's links."""
     if (
         new.seed_id == old.seed_id
         or new.role is not Role.PAGE
-        or tx.policy.of(new.crawl).crawl.scope != "prefix"
+        or tx.policy.for_crawl(new.crawl).crawl.scope != "prefix"
     ):
         return False
     seeds = load_seeds(tx, {new.seed_id, old.seed_id})

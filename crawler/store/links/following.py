@@ -1,18 +1,21 @@
-"""Going on from a page, through links that have just been fetched or that are stored."""
+"""Following the links of pages, whether they have just been fetched or are read from the tables."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from crawler.model.document import Link, LinkKind, SitemapEntry
-from crawler.model.work import Reach, Role
-from crawler.rules.following import ROBOTS_SITEMAP_DEPTH, reach_of_entry, role_of_link
+from crawler.model.work import Membership, Role
+from crawler.rules.following import ROBOTS_SITEMAP_DEPTH, membership_of_entry, role_of_link
 from crawler.rules.keys import url_hash
 from crawler.rules.scope import Seed
 from crawler.rules.urls import domain_of, host_of, origin_of
 from crawler.store.frontier.robots import read_sitemaps
 from crawler.store.frontier.shared_limits import note_domain_links
-from crawler.store.links.quotas import Candidate
+from crawler.store.inbox import LATER, Note, leave_notes
+from crawler.store.links.candidate import Candidate
+from crawler.store.links.discovery import discover
+from crawler.store.links.quotas import restart_archives
 from crawler.store.links.seeds import load_seeds
 from crawler.store.mysql.sql import batched
 from crawler.store.transaction import Transaction
@@ -21,16 +24,28 @@ _NOT_TRAPS = (LinkKind.FORM, LinkKind.EXTRACTED, LinkKind.DOWNLOAD)  # the user 
 
 
 @dataclass(slots=True)
-class Departure:
+class PageLinks:
+    """Where one page leads, and the crawls for which its links are followed."""
+
     id: int
     url: str
-    reaches: Sequence[Reach]
+    memberships: Sequence[Membership]
     links: Sequence[Link] = ()
     sitemap: Sequence[SitemapEntry] = ()
-    verdicts: Mapping[str, int | None] = field(default_factory=dict)
+    link_priorities: Mapping[str, int | None] = field(default_factory=dict)
 
 
-def stored_departures(tx: Transaction, pages: Mapping[int, tuple[str, Sequence[Reach]]]) -> list[Departure]:
+def follow_links(tx: Transaction, pages: Sequence[PageLinks]) -> None:
+    """Queues the new URLs that the pages' crawls want. A page that a lock holds up is noted for later."""
+    restart_archives(tx, {page.id: page.url for page in pages})
+    held_up = discover(tx, _candidates(tx, pages))
+    notes = [Note.reached(page.id, each) for page in pages if page.id in held_up for each in page.memberships]
+    leave_notes(tx, notes, after=LATER)
+
+
+def read_stored_links(
+    tx: Transaction, pages: Mapping[int, tuple[str, Sequence[Membership]]]
+) -> list[PageLinks]:
     links, entries = defaultdict(list), defaultdict(list)
     for ids in batched(pages):
         for id, url, kind, anchor, nofollow in tx.rows(
@@ -41,48 +56,57 @@ def stored_departures(tx: Transaction, pages: Mapping[int, tuple[str, Sequence[R
             "SELECT sitemap_id, url, is_sitemap FROM sitemap_entry WHERE sitemap_id IN :ids", ids=ids
         ):
             entries[id].append(SitemapEntry(url, is_sitemap))
-    departures = []
-    for id, (url, reaches) in pages.items():
+    stored = []
+    for id, (url, memberships) in pages.items():
         targets = [link.url for link in links[id]] + [entry.url for entry in entries[id]]
-        verdicts = tx.memory.judge_links(url, targets)
-        departures.append(Departure(id, url, reaches, links[id], entries[id], verdicts))
-    return departures
+        link_priorities = tx.cache.prioritize_links(url, targets)
+        stored.append(PageLinks(id, url, memberships, links[id], entries[id], link_priorities))
+    return stored
 
 
-def candidates_of(tx: Transaction, departures: Sequence[Departure]) -> list[Candidate]:
+def _candidates(tx: Transaction, pages: Sequence[PageLinks]) -> list[Candidate]:
     """The URLs that the pages' crawls want, less those that this worker knows them to have."""
-    ways = [(each, reach) for each in departures for reach in each.reaches if reach.role is not Role.CHECK]
-    seeds = seeds_of(tx, [reach for _, reach in ways])
+    sources = [
+        (each, membership)
+        for each in pages
+        for membership in each.memberships
+        if membership.role is not Role.CHECK
+    ]
+    seeds = seeds_of(tx, [membership for _, membership in sources])
     batch: dict[bytes, int] = {}
     candidates: list[Candidate] = []
-    for page, reach in ways:
-        seed = seeds.get(reach.seed_id) or Seed([page.url])
-        candidates += _from_links(tx, page, reach, seed, batch)
-        candidates += _from_entries(tx, page, page.sitemap, reach, seed)
-    for page, reach, entries in _robots_sitemaps(tx, ways):
-        seed = seeds.get(reach.seed_id) or Seed([page.url])
-        candidates += _from_entries(tx, page, entries, reach._replace(depth=ROBOTS_SITEMAP_DEPTH), seed)
-    _count_domain_links(tx, ways)
+    for page, membership in sources:
+        seed = seeds.get(membership.seed_id) or Seed([page.url])
+        candidates += _from_links(tx, page, membership, seed, batch)
+        candidates += _from_entries(tx, page, page.sitemap, membership, seed)
+    for page, membership, entries in _robots_sitemaps(tx, sources):
+        seed = seeds.get(membership.seed_id) or Seed([page.url])
+        candidates += _from_entries(tx, page, entries, membership._replace(depth=ROBOTS_SITEMAP_DEPTH), seed)
+    _count_domain_links(tx, sources)
     return candidates
 
 
-def seeds_of(tx: Transaction, reaches: Collection[Reach]) -> dict[int, Seed]:
-    return load_seeds(tx, {reach.seed_id for reach in reaches}, {r.seed_id for r in reaches if r.depth == 0})
+def seeds_of(tx: Transaction, memberships: Collection[Membership]) -> dict[int, Seed]:
+    return load_seeds(
+        tx,
+        {membership.seed_id for membership in memberships},
+        {r.seed_id for r in memberships if r.depth == 0},
+    )
 
 
-def _cache_tag(tx: Transaction, reach: Reach, role: Role) -> bytes:
-    is_by_seed = tx.policy.of(reach.crawl).crawl.scope == "prefix"
-    return f"{role[0]}{reach.seed_id if is_by_seed else ''} {reach.crawl}".encode()
+def _cache_tag(tx: Transaction, membership: Membership, role: Role) -> bytes:
+    is_by_seed = tx.policy.for_crawl(membership.crawl).crawl.scope == "prefix"
+    return f"{role[0]}{membership.seed_id if is_by_seed else ''} {membership.crawl}".encode()
 
 
 def _from_links(
-    tx: Transaction, page: Departure, source: Reach, seed: Seed, batch: dict[bytes, int]
+    tx: Transaction, page: PageLinks, source: Membership, seed: Seed, batch: dict[bytes, int]
 ) -> Iterator[Candidate]:
     """The hottest loop of a crawl: most links lead to a page that the crawl has already."""
-    policy, depth = tx.policy.of(source.crawl), source.depth + 1
-    has_seen = tx.memory.seen.has if tx.trusts_cache else lambda key, depth: False
+    policy, depth = tx.policy.for_crawl(source.crawl), source.depth + 1
+    has_seen = tx.cache.seen.has if tx.trusts_cache else lambda key, depth: False
     page_tag, hits = _cache_tag(tx, source, Role.PAGE), 0
-    if tx.conflicts or tx.memory.blocked_hashes or tx.memory.gapped:
+    if tx.conflicts or tx.cache.blocked_hashes or tx.cache.gapped:
         batch = {}  # every page that needs a blocked URL must be known, to be tried again
     for link in page.links:
         hash, is_named = url_hash(link.url), link.kind in _NOT_TRAPS
@@ -90,7 +114,7 @@ def _from_links(
         if not is_named and (batch.get(key, depth + 1) <= depth or has_seen(key, depth)):
             hits += 1
             continue
-        role, priority = role_of_link(link, source, policy, seed), page.verdicts.get(link.url, 0)
+        role, priority = role_of_link(link, source, policy, seed), page.link_priorities.get(link.url, 0)
         if role is None or priority is None:
             continue
         is_download = link.kind is LinkKind.DOWNLOAD
@@ -103,7 +127,7 @@ def _from_links(
         yield Candidate(
             link.url,
             hash,
-            Reach(source.crawl, depth, source.seed_id, role),
+            Membership(source.crawl, depth, source.seed_id, role),
             page.id,
             key,
             priority,
@@ -115,37 +139,46 @@ def _from_links(
 
 
 def _from_entries(
-    tx: Transaction, page: Departure, entries: Sequence[SitemapEntry], sitemap: Reach, seed: Seed
+    tx: Transaction, page: PageLinks, entries: Sequence[SitemapEntry], sitemap: Membership, seed: Seed
 ) -> Iterator[Candidate]:
-    policy = tx.policy.of(sitemap.crawl)
+    policy = tx.policy.for_crawl(sitemap.crawl)
     for entry in entries:
-        reach, priority = reach_of_entry(entry, sitemap, policy, seed), page.verdicts.get(entry.url, 0)
-        if reach and priority is not None:  # what a site lists is finite, however it looks
-            yield Candidate(entry.url, url_hash(entry.url), reach, page.id, b"", priority, may_be_trap=False)
+        membership, priority = (
+            membership_of_entry(entry, sitemap, policy, seed),
+            page.link_priorities.get(entry.url, 0),
+        )
+        if membership and priority is not None:  # what a site lists is finite, however it looks
+            yield Candidate(
+                entry.url, url_hash(entry.url), membership, page.id, b"", priority, may_be_trap=False
+            )
 
 
 def _robots_sitemaps(
-    tx: Transaction, ways: Sequence[tuple[Departure, Reach]]
-) -> Iterator[tuple[Departure, Reach, list[SitemapEntry]]]:
+    tx: Transaction, sources: Sequence[tuple[PageLinks, Membership]]
+) -> Iterator[tuple[PageLinks, Membership, list[SitemapEntry]]]:
     """The Sitemap lines of robots.txt, for each seed and for the first page of a crawl on each origin."""
-    firsts: dict[bytes, tuple[Departure, Reach]] = {}
-    for page, reach in ways:
-        key = f"sitemaps {origin_of(page.url)} {reach.crawl}".encode()
-        if reach.role is Role.PAGE and (reach.depth == 0 or not tx.memory.seen.has(key, 0)):
-            firsts.setdefault(key, (page, reach))
+    firsts: dict[bytes, tuple[PageLinks, Membership]] = {}
+    for page, membership in sources:
+        key = f"sitemaps {origin_of(page.url)} {membership.crawl}".encode()
+        if membership.role is Role.PAGE and (membership.depth == 0 or not tx.cache.seen.has(key, 0)):
+            firsts.setdefault(key, (page, membership))
             tx.seen[key] = 0
     listed = read_sitemaps(tx, {origin_of(page.url) for page, _ in firsts.values()}) if firsts else {}
-    for page, reach in firsts.values():
-        yield page, reach, [SitemapEntry(url, is_sitemap=True) for url in listed.get(origin_of(page.url), ())]
+    for page, membership in firsts.values():
+        yield (
+            page,
+            membership,
+            [SitemapEntry(url, is_sitemap=True) for url in listed.get(origin_of(page.url), ())],
+        )
 
 
-def _count_domain_links(tx: Transaction, ways: Sequence[tuple[Departure, Reach]]) -> None:
+def _count_domain_links(tx: Transaction, sources: Sequence[tuple[PageLinks, Membership]]) -> None:
     pairs = set()
-    for page, reach in ways:
-        if reach.role is Role.PAGE and tx.policy.of(reach.crawl).crawl.scope == "any":
+    for page, membership in sources:
+        if membership.role is Role.PAGE and tx.policy.for_crawl(membership.crawl).crawl.scope == "any":
             source = domain_of(host_of(page.url))
             targets = {domain_of(host_of(link.url)) for link in page.links if link.follow} - {source}
             pairs |= {(target, source) for target in targets}
     keys = {pair: "domains {} {}".format(*pair).encode() for pair in pairs}
-    note_domain_links(tx, [pair for pair, key in keys.items() if not tx.memory.seen.has(key, 0)])
+    note_domain_links(tx, [pair for pair, key in keys.items() if not tx.cache.seen.has(key, 0)])
     tx.seen |= dict.fromkeys(keys.values(), 0)

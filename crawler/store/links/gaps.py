@@ -7,11 +7,10 @@ import time
 from collections.abc import Sequence
 
 from crawler.rules.urls import host_of
-from crawler.store.links.quotas import Candidate
-from crawler.store.mysql.errors import mysql_errno
+from crawler.store.links.candidate import Candidate
+from crawler.store.mysql.errors import LOCK_WAIT_TIMEOUT, mysql_errno
 from crawler.store.transaction import Transaction
 
-_LOCK_WAIT_TIMEOUT = 1205
 _LONGEST_WAIT = 0.5  # MariaDB can refuse at once, but each refusal costs MySQL a second
 _REMEMBERED_SECONDS = 5.0
 
@@ -19,8 +18,8 @@ _REMEMBERED_SECONDS = 5.0
 def find_gapped(tx: Transaction, new: Sequence[Candidate]) -> set[bytes]:
     """The hashes of those that cannot be inserted now. It tries none until a lock wait has run out."""
     now = time.monotonic()
-    gapped = {hash: at for hash, at in tx.memory.gapped.items() if now < at + _REMEMBERED_SECONDS}
-    tx.memory.gapped = gapped
+    gapped = {hash: at for hash, at in tx.cache.gapped.items() if now < at + _REMEMBERED_SECONDS}
+    tx.cache.gapped = gapped
     if not new or not (tx.conflicts or gapped):
         return set()
     held, waited = {each.hash for each in new}, 0.0
@@ -51,7 +50,7 @@ def _can_insert(tx: Transaction, url: str) -> bool:
             host=host_of(url),
         )
     except Exception as error:
-        if mysql_errno(error) != _LOCK_WAIT_TIMEOUT or tx.column("SELECT @@innodb_rollback_on_timeout")[0]:
+        if mysql_errno(error) != LOCK_WAIT_TIMEOUT or tx.column("SELECT @@innodb_rollback_on_timeout")[0]:
             raise
         return False
     return True

@@ -1,47 +1,29 @@
 """Counts that end a crawl: `max_pages`, the allowance of a suspected trap, and `max_form_urls`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
-from crawler.model.work import Reach, Role
-from crawler.rules.traps import Suspicion, archive_day, suspect
+from crawler.model.work import Role
+from crawler.rules.traps import archive_day, suspect
 from crawler.rules.urls import host_of, path_of
-from crawler.store.links.trap_evidence import archives_with_content, known_urls, weigh
+from crawler.store.links.candidate import Candidate
+from crawler.store.links.trap_evidence import archives_with_content, known_urls, weigh_suspicions
 from crawler.store.mysql.sql import batched, fit
 from crawler.store.transaction import Transaction
 
 Key = tuple[str, str, str]  # host, kind, name
 
 
-@dataclass(slots=True)
-class Candidate:
-    """A URL that a crawl wants, and that may be new."""
-
-    url: str
-    hash: bytes
-    reach: Reach
-    source_id: int
-    cache_key: bytes = b""
-    priority: int = 0
-    hops: int = 0
-    download: bool = False
-    is_form: bool = False
-    may_be_trap: bool = True
-    suspicion: Suspicion | None = None
-    trap: str | None = None  # the verdict, as a sentence
-
-
-def examine(tx: Transaction, candidate: Candidate) -> bool:
+def note_suspicion(tx: Transaction, candidate: Candidate) -> bool:
     """Notes any suspicion. Returns whether the candidate counts towards a quota."""
-    candidate.may_be_trap &= bool(tx.policy.of(candidate.reach.crawl).crawl.detect_traps)
+    candidate.may_be_trap &= bool(tx.policy.for_crawl(candidate.membership.crawl).crawl.detect_traps)
     if candidate.may_be_trap:
         candidate.suspicion = suspect(candidate.url, tx.now.date()) or archive_day(candidate.url)
     return bool(_limits(tx, candidate))
 
 
-def admit(tx: Transaction, candidates: Sequence[Candidate]) -> list[Candidate]:
+def within_quotas(tx: Transaction, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Of new URLs, the ones that get a row. Those in a trap get one too, with their verdict."""
-    weigh(tx, [candidate for candidate in candidates if candidate.may_be_trap])
+    weigh_suspicions(tx, [candidate for candidate in candidates if candidate.may_be_trap])
     limits = [_limits(tx, candidate) for candidate in candidates]
     keys = sorted({key for each in limits for key in each})
     if not keys:
@@ -81,8 +63,8 @@ def restart_archives(tx: Transaction, pages: Mapping[int, str]) -> None:
 
 
 def _limits(tx: Transaction, candidate: Candidate) -> dict[Key, int]:
-    crawl, limits = tx.policy.of(candidate.reach.crawl).crawl, {}
-    if crawl.max_pages is not None and candidate.reach.role is Role.PAGE and candidate.reach.depth:
+    crawl, limits = tx.policy.for_crawl(candidate.membership.crawl).crawl, {}
+    if crawl.max_pages is not None and candidate.membership.role is Role.PAGE and candidate.membership.depth:
         limits[host_of(candidate.url), "pages", crawl.name] = crawl.max_pages
     if candidate.suspicion:
         limits[host_of(candidate.url), "trap", candidate.suspicion.pattern] = candidate.suspicion.allowance

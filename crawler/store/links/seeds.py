@@ -17,7 +17,7 @@ _LIFETIME = 60.0
 
 def load_seeds(tx: Transaction, ids: Collection[int], stale: Collection[int] = ()) -> dict[int, Seed]:
     """A seed whose row has been deleted is left out. `stale` ones may have gained a redirect."""
-    remembered, now = tx.memory.seeds, time.monotonic()
+    remembered, now = tx.cache.seeds, time.monotonic()
     seeds = {
         id: remembered[id][0]
         for id in ids

@@ -2,23 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crawler.rules.keys import url_hash
 from crawler.rules.traps import archive_day, suspect
 from crawler.rules.traps.recombining import Conjecture, copy_of, doubled_directory, unnamed_filters
 from crawler.rules.traps.sessions import token_or_id
 from crawler.rules.urls import host_of, path_of
+from crawler.store.links.candidate import Candidate
 from crawler.store.mysql.sql import batched
 from crawler.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    from crawler.store.links.quotas import Candidate
 
 _SAME_LENGTH = 3  # words by which two empty days may differ
 
 
-def weigh(tx: Transaction, candidates: Sequence["Candidate"]) -> None:
+def weigh_suspicions(tx: Transaction, candidates: Sequence[Candidate]) -> None:
     """Raises, changes and drops suspicions of new URLs."""
     _find_recombinations(tx, [each for each in candidates if not each.suspicion])
     doubtful = [each for each in candidates if each.suspicion and each.suspicion.needs_source]
@@ -45,7 +43,7 @@ def archives_with_content(tx: Transaction, pages: Mapping[int, str]) -> set[tupl
     return archives
 
 
-def _find_recombinations(tx: Transaction, candidates: Sequence["Candidate"]) -> None:
+def _find_recombinations(tx: Transaction, candidates: Sequence[Candidate]) -> None:
     deep = [each for each in candidates if each.url.count("/") > 3]
     doubled = defaultdict(set)
     for each in deep:

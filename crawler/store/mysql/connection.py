@@ -13,25 +13,9 @@ from crawler.store.mysql.address import Address, Member, parse_address
 from crawler.store.mysql.driver import Session, open_session
 from crawler.store.mysql.errors import (
     UNREACHABLE,
-    explain,
-    is_database_error,
     is_disconnect,
-    is_lock_conflict,
-    mysql_errno,
     network_reason,
 )
-
-__all__ = [
-    "address_of",
-    "connect",
-    "create_database",
-    "explain",
-    "is_database_error",
-    "is_disconnect",
-    "is_lock_conflict",
-    "mysql_errno",
-    "open_engine",
-]
 
 CONNECT_TIMEOUT = 10.0
 MEMBER_TIMEOUT = 3.0  # shorter, since another member may be waiting

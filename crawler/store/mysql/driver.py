@@ -1,6 +1,5 @@
 """One PyMySQL connection to one server, with the session that all of our SQL assumes."""
 
-import ipaddress
 import re
 import socket
 import ssl
@@ -13,6 +12,7 @@ from pymysql.constants import CLIENT, FIELD_TYPE
 from pymysql.converters import conversions
 
 from crawler.model.errors import CrawlerError
+from crawler.rules.hosts.addresses import is_loopback
 from crawler.store.mysql import errors
 from crawler.store.mysql.address import Address, Member
 
@@ -151,7 +151,8 @@ def _log_in(address: Address, member: Member, **options: Any) -> Session:
 
     if address.ssl_mode not in (None, "preferred"):
         return attempt(use_tls=address.ssl_mode != "disabled")
-    if address.ssl_mode is None and (address.unix_socket or _is_loopback(member.host)):
+    is_local = address.unix_socket or (is_loopback(member.host) and not member.host.endswith(".localhost"))
+    if address.ssl_mode is None and is_local:  # the system's resolver may send other names anywhere
         try:
             return attempt(use_tls=False)  # nothing leaves the machine, so save the CPU
         except pymysql.MySQLError as refusal:
@@ -175,13 +176,6 @@ def _datetime(text: str) -> datetime | str:
         return datetime.fromisoformat(text)
     except ValueError:
         return text
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @cache

@@ -9,7 +9,10 @@ from crawler.store.mysql.address import Address
 
 ACCESS_DENIED = 1045
 UNKNOWN_DATABASE = 1049
+NO_SUCH_COLUMN = 1054
 NO_SUCH_TABLE = 1146
+LOCK_WAIT_TIMEOUT = 1205
+DEADLOCK = 1213
 TRIGGER_NEEDS_SUPER = 1419
 UNREACHABLE = 2003
 TLS_FAILED = 2026
@@ -82,7 +85,7 @@ def is_disconnect(error: BaseException) -> bool:
 
 def is_lock_conflict(error: BaseException) -> bool:
     """A lock wait ran out or a deadlock was broken: roll back, and try the whole transaction again."""
-    return mysql_errno(error) in (1205, 1213)
+    return mysql_errno(error) in (LOCK_WAIT_TIMEOUT, DEADLOCK)
 
 
 def may_pass(error: BaseException) -> bool:

@@ -1,96 +1,89 @@
-"""Recording outcomes. A page's result, its links and its dequeue commit together."""
+"""The writes that record a batch of outcomes. `crawler.worker.record` has their order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from crawler.model.errors import ErrorCode
-from crawler.model.work import Hold, Outcome, Reach, State
+from crawler.model.work import Hold, Membership, Outcome, State
 from crawler.rules.urls import host_of
-from crawler.store.frontier.queue import read_reaches, set_stage
-from crawler.store.inbox import LATER, Note, leave_notes
-from crawler.store.links.alias_results import RESULT_COLUMNS, Result, settle, write_results
-from crawler.store.links.aliases import Chains, Lead, lead_on
-from crawler.store.links.discovery import discover
-from crawler.store.links.following import Departure, candidates_of, stored_departures
-from crawler.store.links.quotas import restart_archives
+from crawler.store.frontier.queue import read_memberships, set_stage
+from crawler.store.links.alias_results import update_aliases
+from crawler.store.links.aliases import Alias, LockedTargets, follow_aliases
+from crawler.store.links.following import PageLinks, read_stored_links
 from crawler.store.mysql.sql import batched, fit
 from crawler.store.policy import report_extractor_error
 from crawler.store.record import documents
 from crawler.store.record.extracted import replace_values
 from crawler.store.transaction import Transaction
+from crawler.store.url_results import RESULT_COLUMNS, UrlResult, write_results
 
 
 @dataclass(slots=True)
-class Entry:
+class LockedOutcome:
     """An outcome whose row is locked."""
 
     outcome: Outcome
-    stored: Result
+    stored: UrlResult
     priority: int
     hops: int
     is_current: bool  # False if a user queued the URL again during the fetch
     fetched_at: datetime
-    reaches: Sequence[Reach] = ()
+    memberships: Sequence[Membership] = ()
 
 
-def lock_entries(tx: Transaction, outcomes: Sequence[Outcome]) -> tuple[list[Entry], list[Outcome]]:
-    """Returns what can be recorded now, and what must wait for a lock. A cancelled URL is in neither."""
+def lock_outcomes(tx: Transaction, outcomes: Sequence[Outcome]) -> tuple[list[LockedOutcome], set[int]]:
+    """Returns what can be recorded now, and the ids that a lock holds up. A cancelled URL is in neither."""
     by_id = {outcome.claim.id: outcome for outcome in outcomes}
-    entries = []
+    locked = []
     for part in batched(by_id):
-        for version, queued_at, hops, priority, *result in tx.rows(
+        for requeues, queued_at, hops, priority, *result in tx.rows(
             f"""SELECT STRAIGHT_JOIN q.version, q.queued_at, q.hops, u.priority, {RESULT_COLUMNS}
                 FROM url u FORCE INDEX (PRIMARY) JOIN crawler_queue q ON q.id = u.id
                 WHERE u.id IN :ids FOR UPDATE SKIP LOCKED""",
             ids=part,
         ):
             outcome = by_id.pop(result[0])
-            is_current = (version, queued_at) == (outcome.claim.version, outcome.claim.queued_at)
-            fetched_at = min(tx.now, tx.database_time(outcome.ended_at))
-            entries.append(Entry(outcome, Result(*result), priority, hops, is_current, fetched_at))
+            is_current = (requeues, queued_at) == (outcome.claim.requeues, outcome.claim.queued_at)
+            fetched_at = tx.earliest_database_time(outcome.ended_at)
+            locked.append(LockedOutcome(outcome, UrlResult(*result), priority, hops, is_current, fetched_at))
     select = "SELECT id FROM crawler_queue WHERE id IN :ids"
-    waiting = [by_id[id] for part in batched(by_id) for id in tx.column(select, ids=part)]
-    chains = Chains(tx, {entry.outcome.redirect_to for entry in entries if entry.outcome.redirect_to})
-    busy = {e.stored.id for e in entries if e.outcome.redirect_to and chains.is_busy(e.outcome.redirect_to)}
-    waiting += [entry.outcome for entry in entries if entry.stored.id in busy]
-    return sorted((e for e in entries if e.stored.id not in busy), key=lambda entry: entry.stored.id), waiting
-
-
-def record(tx: Transaction, entries: Sequence[Entry]) -> None:
-    for hold in Hold:
-        set_stage(tx, [e.stored.id for e in entries if e.is_current and e.outcome.hold is hold], hold)
-    entries = [entry for entry in entries if not entry.outcome.hold]
-    _log_attempts(tx, [entry for entry in entries if entry.outcome.state is not State.SKIPPED])
-    entries = [entry for entry in entries if entry.is_current]
-    reaches = read_reaches(tx, [entry.stored.id for entry in entries])
-    for entry in entries:
-        entry.reaches = reaches[entry.stored.id]
-
-    write_results(tx, [_result(tx, entry) for entry in entries])
-    _schedule_retries(tx, [entry for entry in entries if entry.outcome.retry_in is not None])
-    _replace_documents(
-        tx, [entry for entry in entries if entry.outcome.document or entry.outcome.redirect_to]
+    held_up = {id for part in batched(by_id) for id in tx.column(select, ids=part)}
+    redirects = {each.stored.id: each.outcome.redirect_to for each in locked if each.outcome.redirect_to}
+    targets = LockedTargets(tx, {*redirects.values()})
+    held_up |= {id for id, target in redirects.items() if targets.is_busy(target)}
+    locked = sorted(
+        (each for each in locked if each.stored.id not in held_up), key=lambda each: each.stored.id
     )
-    documents.refresh_versions(tx, [entry.outcome for entry in entries if not entry.outcome.document])
-    go_on(tx, _departures(tx, entries))
-    ended = [entry for entry in entries if entry.outcome.state is not State.QUEUED]
-    tx.delete("hop", "src_id", [e.stored.id for e in ended if _may_have_parts(e)])
-    lead_on(tx, [_lead(entry, entry.outcome.redirect_to) for entry in entries if entry.outcome.redirect_to])
-    settle(tx, [entry.stored.id for entry in ended])
+    memberships = read_memberships(tx, [each.stored.id for each in locked])
+    for each in locked:
+        each.memberships = memberships[each.stored.id]
+    return locked, held_up
 
 
-def go_on(tx: Transaction, departures: Sequence[Departure]) -> None:
-    restart_archives(tx, {page.id: page.url for page in departures})
-    held_up = discover(tx, candidates_of(tx, departures))
-    notes = [
-        Note.reached(page.id, reach) for page in departures if page.id in held_up for reach in page.reaches
-    ]
-    leave_notes(tx, notes, after=LATER)
+def set_aside(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
+    """Moves each queue row to the stage of its hold."""
+    for hold in Hold:
+        set_stage(
+            tx, [each.stored.id for each in locked if each.is_current and each.outcome.hold is hold], hold
+        )
 
 
-def _result(tx: Transaction, entry: Entry) -> Result:
-    outcome, stored = entry.outcome, entry.stored
+def update_urls(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
+    write_results(tx, [_result(tx, each) for each in locked])
+
+
+def update_hops(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
+    ended = [each for each in locked if each.outcome.state is not State.QUEUED]
+    tx.delete("hop", "src_id", [each.stored.id for each in ended if _may_have_parts(each)])
+    follow_aliases(
+        tx, [_alias(each, each.outcome.redirect_to) for each in locked if each.outcome.redirect_to]
+    )
+    update_aliases(tx, [each.stored.id for each in ended])
+
+
+def _result(tx: Transaction, each: LockedOutcome) -> UrlResult:
+    outcome, stored = each.outcome, each.stored
     result = replace(
         stored,
         state=outcome.state,
@@ -100,7 +93,7 @@ def _result(tx: Transaction, entry: Entry) -> Result:
     )
     if outcome.state is not State.SKIPPED:
         result.http_status = 200 if outcome.version and not outcome.document else outcome.http_status
-        result.fetched_at = entry.fetched_at
+        result.fetched_at = each.fetched_at
     if outcome.retry_in is not None:
         return result
     result.redirect_to = outcome.redirect_to
@@ -110,32 +103,32 @@ def _result(tx: Transaction, entry: Entry) -> Result:
     if outcome.document:
         result.title = fit(outcome.document.title, documents.MAX_TITLE_CHARS)
     if outcome.changed:
-        result.changed_at = entry.fetched_at
+        result.changed_at = each.fetched_at
     version = outcome.version
-    interval = tx.policy.treatment(entry.reaches).recrawl_after
+    interval = tx.policy.for_url(each.memberships).recrawl_after
     if interval and version and version.recrawl_interval:
         interval = version.recrawl_interval
-    due_times = [stored.next_fetch_at, entry.fetched_at + timedelta(seconds=interval) if interval else None]
-    result.next_fetch_at = min((due for due in due_times if due and due > entry.fetched_at), default=None)
+    due_times = [stored.next_fetch_at, each.fetched_at + timedelta(seconds=interval) if interval else None]
+    result.next_fetch_at = min((due for due in due_times if due and due > each.fetched_at), default=None)
     return result
 
 
-def _log_attempts(tx: Transaction, entries: Sequence[Entry]) -> None:
-    rows = []
-    for entry in entries:
-        outcome, document = entry.outcome, entry.outcome.document
-        title = document.title if document else entry.stored.title if outcome.version else None
+def log_attempts(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
+    rows, locked = [], [each for each in locked if each.outcome.state is not State.SKIPPED]
+    for each in locked:
+        outcome, document = each.outcome, each.outcome.document
+        title = document.title if document else each.stored.title if outcome.version else None
         rows.append(
             (
-                entry.stored.id,
-                entry.fetched_at,
+                each.stored.id,
+                each.fetched_at,
                 outcome.http_status,
                 outcome.error_code,
                 round(outcome.duration * 1000),
                 outcome.bytes,
                 outcome.version.content_hash if outcome.version else None,
                 fit(title, documents.MAX_TITLE_CHARS),
-                entry.is_current and outcome.changed and outcome.claim.previous is not None,
+                each.is_current and outcome.changed and outcome.claim.previous is not None,
             )
         )
     tx.insert(
@@ -144,62 +137,68 @@ def _log_attempts(tx: Transaction, entries: Sequence[Entry]) -> None:
         rows,
     )
     tx.counts["fetches"] += len(rows)
-    tx.counts["fetch_failures"] += sum(entry.outcome.is_failure for entry in entries)
-    tx.counts["fetched_bytes"] += sum(entry.outcome.bytes for entry in entries)
+    tx.counts["fetch_failures"] += sum(each.outcome.is_failure for each in locked)
+    tx.counts["fetched_bytes"] += sum(each.outcome.bytes for each in locked)
 
 
-def _schedule_retries(tx: Transaction, entries: Sequence[Entry]) -> None:
+def schedule_retries(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
     rows = []
-    for entry in entries:
-        outcome, due_at = entry.outcome, tx.after(entry.outcome.retry_in or 0)
-        rows.append((entry.stored.id, outcome.claim.fail_cnt + 1, tx.now, due_at))
-        tx.schedule.feed_retry(host_of(outcome.claim.url), due_at)
+    for each in locked:
+        if each.outcome.retry_in is None:
+            continue
+        outcome, due_at = each.outcome, tx.after(each.outcome.retry_in)
+        rows.append((each.stored.id, outcome.claim.fail_cnt + 1, tx.now, due_at))
+        tx.frontier.add_retry(host_of(outcome.claim.url), due_at)
     tx.update("crawler_queue", {"fail_cnt": "INT", "failed_at": "DATETIME(3)", "due_at": "DATETIME(3)"}, rows)
 
 
-def _may_have_parts(entry: Entry) -> bool:
+def _may_have_parts(each: LockedOutcome) -> bool:
     """Whether an earlier fetch may have left rows. Whoever queues a URL again may also clear its columns."""
-    stored = entry.stored
-    return bool(stored.fetched_at or stored.changed_at or stored.final_id or entry.outcome.claim.version)
+    stored = each.stored
+    return bool(stored.fetched_at or stored.changed_at or stored.final_id or each.outcome.claim.requeues)
 
 
-def _replace_documents(tx: Transaction, entries: Sequence[Entry]) -> None:
-    fetched_before = [entry.stored.id for entry in entries if _may_have_parts(entry)]
+def replace_documents(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
+    locked = [each for each in locked if each.outcome.document or each.outcome.redirect_to]
+    fetched_before = [each.stored.id for each in locked if _may_have_parts(each)]
     documents.delete_documents(tx, fetched_before)
-    documents.insert_documents(tx, [entry.outcome for entry in entries])
-    replace_values(tx, {e.stored.id: (e.outcome.extractions, e.fetched_at) for e in entries}, fetched_before)
-    broken = {
-        each.extractor: each.error for entry in entries for each in entry.outcome.extractions if each.error
-    }
+    documents.insert_documents(tx, [each.outcome for each in locked])
+    replace_values(
+        tx, {each.stored.id: (each.outcome.extractions, each.fetched_at) for each in locked}, fetched_before
+    )
+    extractions = [extraction for each in locked for extraction in each.outcome.extractions]
+    broken = {each.extractor: each.error for each in extractions if each.error}
     for extractor, message in broken.items():
         report_extractor_error(tx, extractor, fit(message, 2000) or "")
 
 
-def _departures(tx: Transaction, entries: Sequence[Entry]) -> list[Departure]:
+def links_of(tx: Transaction, locked: Sequence[LockedOutcome]) -> list[PageLinks]:
     fresh, unchanged = [], {}
-    for entry in entries:
-        outcome, id, url = entry.outcome, entry.stored.id, entry.outcome.claim.url
+    for each in locked:
+        outcome, id, url = each.outcome, each.stored.id, each.outcome.claim.url
         if document := outcome.document:
             fresh.append(
-                Departure(id, url, entry.reaches, document.links, document.sitemap, outcome.verdicts)
+                PageLinks(
+                    id, url, each.memberships, document.links, document.sitemap, outcome.link_priorities
+                )
             )
         elif outcome.version:
-            unchanged[id] = url, entry.reaches
+            unchanged[id] = url, each.memberships
         elif outcome.claim.is_inserted and outcome.error_code in (ErrorCode.ROBOTS, ErrorCode.HTTP_ERROR):
-            fresh.append(Departure(id, url, entry.reaches))  # robots.txt may still name sitemaps
-    return fresh + stored_departures(tx, unchanged)
+            fresh.append(PageLinks(id, url, each.memberships))  # robots.txt may still name sitemaps
+    return fresh + read_stored_links(tx, unchanged)
 
 
-def _lead(entry: Entry, target: str) -> Lead:
-    claim = entry.outcome.claim
-    return Lead(
+def _alias(each: LockedOutcome, target: str) -> Alias:
+    claim = each.outcome.claim
+    return Alias(
         claim.id,
         target,
         "redirect",
-        entry.reaches,
-        entry.priority,
+        each.memberships,
+        each.priority,
         claim.download,
-        entry.hops,
+        each.hops,
         claim.queued_at,
-        is_refetch=claim.version > 0,
+        is_refetch=claim.requeues > 0,
     )

@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy import Engine, event
 
 from crawler.store.mysql.address import Address
-from crawler.store.mysql.connection import mysql_errno, open_engine
+from crawler.store.mysql.connection import open_engine
+from crawler.store.mysql.errors import mysql_errno
 from crawler.store.mysql.sql import Sql
 
 

@@ -12,10 +12,9 @@ from crawler.store.mysql.connection import address_of, create_database
 from crawler.store.mysql.driver import MARIADB_COLLATION, MYSQL_COLLATION, SQL_MODE
 from crawler.store.mysql.errors import MISSING_GRANT, UNKNOWN_DATABASE, mysql_errno
 from crawler.store.mysql.script import join_statements
-from crawler.store.schema import bundle, preflight
-from crawler.store.schema import state as ledger
+from crawler.store.schema import bundle, preflight, state
 from crawler.store.schema.adopt import Adoption, plan_adoption
-from crawler.store.schema.state import read_ledger, run
+from crawler.store.schema.state import read_state, run
 
 # MariaDB skips comments for MySQL 5.7 and later, and MySQL skips those for MariaDB.
 EITHER_COLLATION = f"/*!80000 {MYSQL_COLLATION} */ /*M! {MARIADB_COLLATION} */"
@@ -37,10 +36,10 @@ class Plan:
 def ensure_schema(engine: Engine, embedded: bool) -> None:
     """Before a run. Somebody else's database is upgraded only when its owner says so."""
     with _connect(engine) as connection:
-        if read_ledger(connection).is_current:
+        if read_state(connection).is_current:
             return
         with migration_lock(connection):
-            found = read_ledger(connection)
+            found = read_state(connection)
             _refuse_newer(found.revision)
             if found.is_current:
                 return
@@ -59,7 +58,7 @@ def ensure_schema(engine: Engine, embedded: bool) -> None:
 def migrate(engine: Engine) -> Plan | None:
     """Returns what was done, or None if the schema was current."""
     with _connect(engine) as connection, migration_lock(connection):
-        return None if read_ledger(connection).is_current else _migrate(connection)
+        return None if read_state(connection).is_current else _migrate(connection)
 
 
 def migration_sql(engine: Engine | None = None) -> str:
@@ -68,7 +67,7 @@ def migration_sql(engine: Engine | None = None) -> str:
         return _script(_plan_from(None, EITHER_COLLATION), EITHER_COLLATION)
     try:
         with engine.connect() as connection:
-            if read_ledger(connection).is_current:
+            if read_state(connection).is_current:
                 return "-- The schema is current.\n"
             return _script(plan_migration(connection), collation_of(connection))
     except DBAPIError as error:
@@ -97,9 +96,9 @@ def migration_lock(connection: Connection) -> Iterator[None]:
 
 def plan_migration(connection: Connection) -> Plan:
     """Reads only. Raises if something is in the way."""
-    start = read_ledger(connection).revision
+    start = read_state(connection).revision
     _refuse_newer(start)
-    adoption, made_views = plan_adoption(connection, collation_of(connection)), ledger.own_views(connection)
+    adoption, made_views = plan_adoption(connection, collation_of(connection)), state.own_views(connection)
     plan = _plan_from(start, collation_of(connection), adoption, made_views)
     preflight.refuse_obstacles(
         connection,
@@ -117,7 +116,7 @@ def around_revisions(connection: Connection, plan: Plan) -> Iterator[None]:
         preflight.probe_grants(connection)
     _run_all(connection, plan.before)
     yield
-    if read_ledger(connection).revision == bundle.revisions()[-1]:  # alembic can be told to stop earlier
+    if read_state(connection).revision == bundle.revisions()[-1]:  # alembic can be told to stop earlier
         _run_all(connection, plan.after)
 
 
@@ -128,9 +127,9 @@ def _plan_from(
 
     return Plan(
         start=start,
-        before=[*ledger.CREATE_LEDGER, ledger.MARK_UNFINISHED, *(adoption.set_aside if adoption else ())],
+        before=[*state.CREATE_STATE_TABLES, state.MARK_UNFINISHED, *(adoption.set_aside if adoption else ())],
         revisions=revision_statements(start, collation),
-        after=[*(adoption.copy if adoption else ()), *ledger.view_statements(made_views or ())],
+        after=[*(adoption.copy if adoption else ()), *state.view_statements(made_views or ())],
         adopts=adoption is not None,
     )
 
@@ -183,7 +182,7 @@ def _is_empty(connection: Connection) -> bool:
     tables = preflight.existing_tables(connection)
     if not tables:
         return True
-    is_first = ledger.VERSION_TABLE in tables and not ledger.own_views(connection)  # views come last
+    is_first = state.VERSION_TABLE in tables and not state.own_views(connection)  # views come last
     return is_first and plan_adoption(connection, collation_of(connection)) is None
 
 

@@ -12,7 +12,7 @@ from crawler.store.schema import bundle
 # Not `alembic_version`, which an application in the same database may have for itself.
 VERSION_TABLE = "crawler_schema"
 
-CREATE_LEDGER = (
+CREATE_STATE_TABLES = (
     """CREATE TABLE IF NOT EXISTS crawler_schema (
   version_num VARCHAR(32) NOT NULL COMMENT 'The last revision that was applied',
   PRIMARY KEY (version_num)
@@ -26,7 +26,7 @@ CREATE_LEDGER = (
 MARK_UNFINISHED = "REPLACE INTO crawler_view (name, digest) VALUES ('*', NULL)"
 
 
-class Ledger(NamedTuple):
+class SchemaState(NamedTuple):
     revision: str | None = None
     views_digest: str | None = None
 
@@ -41,12 +41,12 @@ def run(connection: Connection, statement: str) -> list[Any]:
     return list(result) if result.returns_rows else []
 
 
-def read_ledger(connection: Connection) -> Ledger:
+def read_state(connection: Connection) -> SchemaState:
     rows = _rows_if_present(
         connection,
         "SELECT version_num, (SELECT digest FROM crawler_view WHERE name = '*') FROM crawler_schema",
     )
-    return Ledger(*rows[0]) if rows else Ledger()
+    return SchemaState(*rows[0]) if rows else SchemaState()
 
 
 def own_views(connection: Connection) -> set[str]:

@@ -24,7 +24,7 @@ LARGEST_IN_MEMORY = 32 * 2**20
 _QUERY_SECONDS = 5
 
 
-class Shelf:
+class CaptureReader:
     def __init__(self, engine: Engine, location: str) -> None:
         check_location(location)
         self._engine, self._location = engine, location

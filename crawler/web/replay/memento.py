@@ -9,13 +9,13 @@ from werkzeug import Response
 from crawler.model.capture import Capture
 from crawler.store.record.captures import capture_times
 from crawler.web.replay.addresses import period_of, stamp, stamps
-from crawler.web.replay.capture_reader import Shelf
+from crawler.web.replay.capture_reader import CaptureReader
 from crawler.web.replay.redirects import Redirect
 
 _LINK_FORMAT = "application/link-format"
 
 
-def timegate(shelf: Shelf, url: str) -> Response | None:
+def timegate(reader: CaptureReader, url: str) -> Response | None:
     period = datetime.max, datetime.max
     if (wish := request.headers.get("Accept-Datetime")) is not None:
         try:
@@ -24,15 +24,15 @@ def timegate(shelf: Shelf, url: str) -> Response | None:
             period = period_of(stamp(moment))
         except (ValueError, OverflowError):
             abort(400, "Accept-Datetime takes a date such as Thu, 31 May 2007 20:35:00 GMT.")
-    if not (capture := shelf.nearest(url, *period)):
+    if not (capture := reader.nearest(url, *period)):
         return None
     response = Redirect(f"{_root()}{stamp(capture.captured_at)}/{capture.url}")
     response.headers.update({"Vary": "accept-datetime", "Link": ", ".join(_links(capture.url)[::2])})
     return response
 
 
-def timemap(shelf: Shelf, url: str) -> Response | None:
-    with shelf.sql() as sql:
+def timemap(reader: CaptureReader, url: str) -> Response | None:
+    with reader.sql() as sql:
         times = capture_times(sql, url)
     if not times:
         return None

@@ -16,7 +16,7 @@ from crawler.rules.urls import canonical_typed
 from crawler.store.record.captures import captures_until
 from crawler.web.replay import memento, sandbox
 from crawler.web.replay.addresses import period_of
-from crawler.web.replay.capture_reader import Shelf
+from crawler.web.replay.capture_reader import CaptureReader
 from crawler.web.replay.showing import ORIGINAL, RUNNING, Wish, show, show_running
 from crawler.web.replay.timeline import comparison, timeline
 
@@ -37,7 +37,7 @@ class _Anything(PathConverter):
 
 def replay_blueprint(engine: Engine, storage_location: str) -> Blueprint:
     blueprint = Blueprint("replay", __name__, template_folder="templates")
-    shelf, key = Shelf(engine, storage_location), f"k{secrets.token_hex(12)}_"
+    reader, key = CaptureReader(engine, storage_location), f"k{secrets.token_hex(12)}_"
     blueprint.record_once(lambda state: state.app.url_map.converters.update(anything=_Anything))
 
     @blueprint.route("/web/<anything:rest>", methods=["GET", "OPTIONS"])
@@ -48,7 +48,7 @@ def replay_blueprint(engine: Engine, storage_location: str) -> Blueprint:
         if request.method == "OPTIONS":
             return Response(status=204, headers=sandbox.archived_headers(False, has_key))
         url = _url_in(address["url"])
-        if answer := _answer(shelf, address, url, key):
+        if answer := _answer(reader, address, url, key):
             return answer
         page = render_template("replay/missing.html", url=url)
         return Response(page, 404, sandbox.archived_headers(False, has_key), mimetype="text/html")
@@ -56,31 +56,31 @@ def replay_blueprint(engine: Engine, storage_location: str) -> Blueprint:
     return blueprint
 
 
-def _answer(shelf: Shelf, address: re.Match[str], url: str, key: str) -> Response | str | None:
+def _answer(reader: CaptureReader, address: re.Match[str], url: str, key: str) -> Response | str | None:
     if address["until"] is not None:
-        return timeline(shelf, url, _period(address["until"] or "9999")[1])
+        return timeline(reader, url, _period(address["until"] or "9999")[1])
     if address["timemap"]:
-        return memento.timemap(shelf, url)
+        return memento.timemap(reader, url)
     if address["old"]:
-        old, new = (shelf.nearest(url, *_period(address[name])) for name in ("old", "new"))
-        return comparison(shelf, old, new) if old and new else None
+        old, new = (reader.nearest(url, *_period(address[name])) for name in ("old", "new"))
+        return comparison(reader, old, new) if old and new else None
     if not address["digits"]:
-        return memento.timegate(shelf, url)
-    capture = shelf.nearest(url, *_period(address["digits"]))
-    if not (capture := capture and _past_self_redirect(shelf, capture, url)) or capture.status == 304:
+        return memento.timegate(reader, url)
+    capture = reader.nearest(url, *_period(address["digits"]))
+    if not (capture := capture and _past_self_redirect(reader, capture, url)) or capture.status == 304:
         return None
     # Other modes are those of other archives, or a key from before a restart.
     wish = Wish(
         address["digits"], address["mode"] if address["mode"] in (ORIGINAL, RUNNING, key) else "", key
     )
-    return show_running(capture, wish) if wish.mode == RUNNING else show(shelf, capture, wish)
+    return show_running(capture, wish) if wish.mode == RUNNING else show(reader, capture, wish)
 
 
-def _past_self_redirect(shelf: Shelf, capture: Capture, url: str) -> Capture | None:
+def _past_self_redirect(reader: CaptureReader, capture: Capture, url: str) -> Capture | None:
     """A site that sets a cookie may send a visitor back to the same URL. Replay would go round for ever."""
-    if capture.status not in REDIRECTS or redirect_target(shelf.response(capture)) != url:
+    if capture.status not in REDIRECTS or redirect_target(reader.response(capture)) != url:
         return capture
-    with shelf.sql() as sql:
+    with reader.sql() as sql:
         others = [
             each for each in captures_until(sql, url, datetime.max, 1000) if each.status not in REDIRECTS
         ]

@@ -19,7 +19,7 @@ from crawler.rules.retry import redirect_target
 from crawler.rules.urls import origin_of
 from crawler.web.replay import sandbox
 from crawler.web.replay.addresses import Linker, stamp
-from crawler.web.replay.capture_reader import Shelf, source_of
+from crawler.web.replay.capture_reader import CaptureReader, source_of
 from crawler.web.replay.markup import Rewriter
 from crawler.web.replay.memento import memento_headers
 from crawler.web.replay.redirects import Redirect
@@ -53,14 +53,14 @@ class Wish:
         return self.has_key and sandbox.is_framed()
 
 
-def show(shelf: Shelf, capture: Capture, wish: Wish) -> Response:
-    archived = shelf.response(capture)
+def show(reader: CaptureReader, capture: Capture, wish: Wish) -> Response:
+    archived = reader.response(capture)
     if target := redirect_target(archived):
         response: Response = Redirect(_prefix(wish.digits, wish.mode) + target, archived.status)
     elif not (source := source_of(capture, archived)):
-        response = _streamed(shelf, capture, archived)
+        response = _streamed(reader, capture, archived)
     elif wish.mode != ORIGINAL and is_html(source.media_type):
-        response = Response(_page(shelf, capture, source, wish), archived.status, content_type=_HTML)
+        response = Response(_page(reader, capture, source, wish), archived.status, content_type=_HTML)
     elif wish.mode != ORIGINAL and source.media_type == "text/css":
         response = Response(_style_sheet(source, wish), archived.status, mimetype="text/css")
     elif wish.mode != ORIGINAL and source.media_type == "image/svg+xml" and sandbox.is_navigation():
@@ -88,7 +88,7 @@ def show_running(capture: Capture, wish: Wish) -> Response:
     return Response(page, headers=sandbox.frame_headers(), content_type=_HTML)
 
 
-def _page(shelf: Shelf, capture: Capture, source: Source, wish: Wish) -> str:
+def _page(reader: CaptureReader, capture: Capture, source: Source, wish: Wish) -> str:
     encoding, exact = html_encoding(source), stamp(capture.captured_at, exact=True)
     keyed = _prefix(exact, wish.key)
     is_xml = source.media_type != "text/html"
@@ -96,7 +96,7 @@ def _page(shelf: Shelf, capture: Capture, source: Source, wish: Wish) -> str:
         rewriter = Rewriter(Linker(source.url, encoding, keyed, keyed, keyed), _prelude(keyed, source.url))
         return rewriter.rewrite(as_utf8(source.body, encoding).decode(), is_xml)
     to_pages = _prefix(exact if len(wish.digits) > 14 else exact[:14])
-    rendered = shelf.rendered(capture)
+    rendered = reader.rendered(capture)
     rewriter = Rewriter(Linker(source.url, encoding, to_pages, _prefix(exact), keyed), None, bool(rendered))
     text = rendered.body if rendered else as_utf8(source.body, encoding)
     page = rewriter.rewrite(text.decode(errors="replace"), is_xml and not rendered)
@@ -115,9 +115,9 @@ def _style_sheet(source: Source, wish: Wish) -> str:
     return rewrite_css(as_utf8(source.body, encoding).decode(), linker.readable)
 
 
-def _streamed(shelf: Shelf, capture: Capture, archived: http.Response) -> Response:
+def _streamed(reader: CaptureReader, capture: Capture, archived: http.Response) -> Response:
     content_type = _type(declared_type(archived.headers)[0], archived)
-    response = Response(shelf.pieces(capture), archived.status, content_type=content_type)
+    response = Response(reader.pieces(capture), archived.status, content_type=content_type)
     response.content_length = capture.bytes
     coding = ", ".join(archived.headers.get_all("content-encoding"))
     if _TOKEN.fullmatch(coding):

@@ -12,7 +12,7 @@ from crawler.parse.html.tree import html_tree
 from crawler.parse.media import is_html, is_json, is_xml
 from crawler.store.record.captures import captures_until
 from crawler.web.replay.addresses import stamp, stamps
-from crawler.web.replay.capture_reader import Shelf, source_of
+from crawler.web.replay.capture_reader import CaptureReader, source_of
 from crawler.web.replay.diff import Piece, diff
 
 _PAGE = 200
@@ -31,9 +31,9 @@ class _Row:
         return before is not None and _version(before) != _version(capture)
 
 
-def timeline(shelf: Shelf, url: str, until: datetime) -> str | None:
+def timeline(reader: CaptureReader, url: str, until: datetime) -> str | None:
     """With the latest change on the page spelled out."""
-    with shelf.sql() as sql:
+    with reader.sql() as sql:
         found = captures_until(sql, url, until, _PAGE + 1)
     if not found:
         return None
@@ -45,21 +45,21 @@ def timeline(shelf: Shelf, url: str, until: datetime) -> str | None:
         url=url,
         rows=rows,
         older=stamp(found[-1].captured_at, exact=True) if len(found) > _PAGE else None,
-        **(_comparison(shelf, latest.before, latest.capture) if latest and latest.before else {}),
+        **(_comparison(reader, latest.before, latest.capture) if latest and latest.before else {}),
         stamp=stamp,
     )
 
 
-def comparison(shelf: Shelf, old: Capture, new: Capture) -> str:
-    return render_template("replay/timeline.html", url=new.url, **_comparison(shelf, old, new), stamp=stamp)
+def comparison(reader: CaptureReader, old: Capture, new: Capture) -> str:
+    return render_template("replay/timeline.html", url=new.url, **_comparison(reader, old, new), stamp=stamp)
 
 
 def _version(capture: Capture) -> tuple[int, str]:
     return capture.status, capture.digest
 
 
-def _comparison(shelf: Shelf, old: Capture, new: Capture) -> dict[str, Capture | list[Piece] | None]:
-    before, after = _text(shelf, old), _text(shelf, new)
+def _comparison(reader: CaptureReader, old: Capture, new: Capture) -> dict[str, Capture | list[Piece] | None]:
+    before, after = _text(reader, old), _text(reader, new)
     return {
         "old": old,
         "new": new,
@@ -67,8 +67,8 @@ def _comparison(shelf: Shelf, old: Capture, new: Capture) -> dict[str, Capture |
     }
 
 
-def _text(shelf: Shelf, capture: Capture) -> str | None:
-    source = shelf.rendered(capture) or source_of(capture, shelf.response(capture))
+def _text(reader: CaptureReader, capture: Capture) -> str | None:
+    source = reader.rendered(capture) or source_of(capture, reader.response(capture))
     if not source:
         return None
     if is_html(kind := source.media_type):

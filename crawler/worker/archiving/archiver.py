@@ -23,7 +23,7 @@ from crawler.parse.media import declared_type
 from crawler.rules.urls import MAX_URL_CHARS
 from crawler.store.mysql.sql import Sql
 from crawler.store.record import captures
-from crawler.store.record.results import Entry
+from crawler.store.record.results import LockedOutcome
 from crawler.store.transaction import Transaction
 from crawler.worker.archiving.blanking import Redact, blanked, blanked_spool, redactor_for
 
@@ -48,7 +48,7 @@ class Archiver:
         self._storage, self._credentials = storage, credentials
         self._spools: dict[Path, tuple[float, _Ready]] = {}
         # By id() of the claim, which the value keeps alive. A plugin may replace the outcome.
-        self._secured: dict[int, tuple[Claim, list[Capture]]] = {}
+        self._written: dict[int, tuple[Claim, list[Capture]]] = {}
         self._epoch = datetime.now(UTC).replace(tzinfo=None) - timedelta(seconds=time.monotonic())
         self._started_at = time.monotonic()
 
@@ -74,36 +74,36 @@ class Archiver:
 
         return take
 
-    def has_secured(self, outcome: Outcome) -> bool:
-        return id(outcome.claim) in self._secured
+    def has_written(self, outcome: Outcome) -> bool:
+        return id(outcome.claim) in self._written
 
-    def secure(self, sql: Sql, outcomes: Sequence[Outcome], may_write: bool) -> None:
+    def write(self, sql: Sql, outcomes: Sequence[Outcome], may_write: bool) -> None:
         """`outcomes` are all that still wait to be recorded. Each is written once."""
         waiting = {id(outcome.claim) for outcome in outcomes}
-        self._secured = {key: value for key, value in self._secured.items() if key in waiting}
+        self._written = {key: value for key, value in self._written.items() if key in waiting}
         fresh = [
             outcome
             for outcome in outcomes
-            if not self.has_secured(outcome)
+            if not self.has_written(outcome)
             and all(each.spool in self._spools for _, each in outcome.exchanges if each.spool)
         ]
         if fresh and may_write:
-            self._write(sql, fresh)
+            self._write_batch(sql, fresh)
         for path, (taken_at, _) in list(self._spools.items()):
             if time.monotonic() > taken_at + _FORGET_SECONDS:
                 del self._spools[path]
 
-    def record(self, tx: Transaction, entries: Sequence[Entry]) -> None:
+    def insert_captures(self, tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
         rows: dict[Place, tuple[int | None, Capture]] = {}
-        for entry in entries:
-            _, taken = self._secured.get(id(entry.outcome.claim), (None, []))
+        for each in locked:
+            _, taken = self._written.get(id(each.outcome.claim), (None, []))
             for own in taken[:1]:
-                rows[own.place] = entry.stored.id, replace(own, fetched_at=entry.fetched_at)
+                rows[own.place] = each.stored.id, replace(own, fetched_at=each.fetched_at)
             for loaded in taken[1:]:
                 rows.setdefault(loaded.place, (None, loaded))
         captures.insert_captures(tx, rows.values())
 
-    def _write(self, sql: Sql, outcomes: Sequence[Outcome]) -> None:
+    def _write_batch(self, sql: Sql, outcomes: Sequence[Outcome]) -> None:
         self._epoch = sql.read_clock() - timedelta(seconds=time.monotonic())
         pages = [(outcome, [self._ready(each) for each in _archivable(outcome)]) for outcome in outcomes]
         responses = [ready.exchange.response for _, readies in pages for ready in readies]
@@ -122,7 +122,7 @@ class Archiver:
             )
         placed = batch.store()
         for outcome, each in zip(outcomes, taken, strict=True):
-            self._secured[id(outcome.claim)] = outcome.claim, [placed(capture) for capture in each]
+            self._written[id(outcome.claim)] = outcome.claim, [placed(capture) for capture in each]
             for _, response in outcome.exchanges:
                 if response.spool:
                     del self._spools[response.spool]

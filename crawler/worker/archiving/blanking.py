@@ -108,11 +108,8 @@ def _as_decoded(response: Response, problem: ErrorCode | None) -> Response:
 
 
 def _with_clean_head(response: Response, redact: Redact) -> Response:
-    def clean(text: str) -> str:
-        return redact(_bytes(text)).decode("latin-1")
-
-    headers = Headers((name, clean(value)) for name, value in response.headers.fields)
-    return replace(response, headers=headers, reason=clean(response.reason))
+    reason = redact(_bytes(response.reason)).decode("latin-1")
+    return replace(response, headers=response.headers.mapped(redact), reason=reason)
 
 
 def _bytes(text: str) -> bytes:

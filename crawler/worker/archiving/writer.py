@@ -1,4 +1,4 @@
-"""What a worker keeps in storage: downloads and the archive. Neither is imported before it is needed."""
+"""A worker's writes to the storage: downloads and the archive. Neither is imported before it is needed."""
 
 import logging
 import math
@@ -22,7 +22,7 @@ from crawler.model.work import Hold, Outcome, StoredFile
 from crawler.parse.media import declared_type
 from crawler.rules.outcomes import held
 from crawler.store.mysql.sql import Sql
-from crawler.store.record.results import Entry
+from crawler.store.record.results import LockedOutcome
 from crawler.store.transaction import Transaction
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _LONGEST_PAUSE = 300.0
 _MORE_ROOM = 2**20
 
 
-class Keeper:
+class StorageWriter:
     def __init__(self, options: WorkerOptions, credentials: Credentials) -> None:
         check_location(options.storage)
         self.problem: str | None = None  # while set, rows that need storage wait
@@ -94,26 +94,26 @@ class Keeper:
 
         return self._threads.submit(take)
 
-    def secure(self, sql: Sql, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    def write_archive(self, sql: Sql, outcomes: Sequence[Outcome]) -> list[Outcome]:
         """Before the transaction: makes the exchanges durable. What cannot be kept becomes a hold."""
         wanted = [outcome for outcome in outcomes if outcome.exchanges]
         if not wanted and not self._archiver:
             return list(outcomes)
         try:
-            self._archive().secure(sql, wanted, may_write=not self.problem)
+            self._archive().write(sql, wanted, may_write=not self.problem)
         except StorageUnavailable as error:
             self.note_problem(str(error))
         return [
             outcome
-            if not outcome.exchanges or (self._archiver and self._archiver.has_secured(outcome))
+            if not outcome.exchanges or (self._archiver and self._archiver.has_written(outcome))
             else held(outcome.claim, Hold.STORAGE, outcome.ended_at)
             for outcome in outcomes
         ]
 
-    def record(self, tx: Transaction, entries: Sequence[Entry]) -> None:
-        """In the transaction, which may be tried again: indexes what `secure` wrote."""
+    def insert_captures(self, tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
+        """In the transaction, which may be tried again: indexes what `write_archive` wrote."""
         if self._archiver:
-            self._archiver.record(tx, entries)
+            self._archiver.insert_captures(tx, locked)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -1,7 +1,6 @@
 """What the requests of a rendered page carry: the crawl's cookies and the user's secrets."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from crawler.fetch.decoding import ACCEPT_ENCODING
 from crawler.fetch.identity.cookies import Jar
@@ -9,26 +8,24 @@ from crawler.model.http import Exchange, Headers, Response
 from crawler.model.work import Claim
 from crawler.rules.retry import redirect_target
 from crawler.rules.urls import domain_of, host_of, is_logout, origin_of, resolve
-
-if TYPE_CHECKING:
-    from crawler.worker.turns.client import Context
+from crawler.worker.turns.client import HostClient
 
 
 class PageRequests:
     """The jars decide about the cookies that they know, because a browser's cookies ignore the port."""
 
-    def __init__(self, context: "Context", claim: Claim) -> None:
-        self._context, self._claim, self._credentials = context, claim, context.tools.credentials
+    def __init__(self, client: HostClient, claim: Claim) -> None:
+        self._client, self._claim, self._credentials = client, claim, client.credentials
         self.has_secrets = self._credentials.private_jar(claim.url) is not None
-        pairs = _pairs(context.jar_for(claim.url).header(claim.url))
+        pairs = _pairs(client.jar_for(claim.url).header(claim.url))
         self.script_cookies = [
             pair for pair in pairs if self._credentials.scripts_may_read(claim.url, _name(pair))
         ]
         self._from_jars = set(pairs)
 
     def headers_for(self, url: str, own: dict[str, str], method: str) -> dict[str, str] | None:
-        context = self._context
-        crawls = [context.policy.of(reach.crawl) for reach in self._claim.reaches]
+        client = self._client
+        crawls = [client.policy.for_crawl(membership.crawl) for membership in self._claim.memberships]
         is_code = url.partition("?")[0].endswith((".js", ".mjs", ".css", ".svg", ".png"))
         if all(crawl.excludes(url) for crawl in crawls) or (is_logout(url, None) and not is_code):
             return None
@@ -41,7 +38,7 @@ class PageRequests:
             headers |= {name.title(): value for name, value in self._credentials.headers_for(url).items()}
         if cookies:
             headers["Cookie"] = "; ".join(cookies)
-        context.tools.plugins.call("alter_request", url=url, headers=headers)
+        client.plugins.call("alter_request", url=url, headers=headers)
         return headers
 
     def receive(self, exchange: Exchange, sent_at: float | None) -> Response:
@@ -51,8 +48,7 @@ class PageRequests:
             for line in response.headers.get_all("set-cookie"):
                 self._from_jars.update(_pairs(line)[:1])
         if sent_at and host_of(request.url) == host_of(self._claim.url):
-            report = self._context.report  # the host's next turn counts its delay from here
-            report.last_sent_at = max(sent_at, report.last_sent_at or sent_at)
+            self._client.report.note_sent(sent_at)
         target = redirect_target(response)
         if not (self._credentials and target) or origin_of(target) == origin_of(request.url):
             return response
@@ -65,7 +61,7 @@ class PageRequests:
         private = self._credentials.private_jar(url)
         if private is None:
             is_own_site = domain_of(host_of(url)) == domain_of(host_of(self._claim.url))
-            return self._context.jar if is_own_site else None
+            return self._client.jar if is_own_site else None
         # A stranger's page or frame must not act in the user's name.
         origin = resolve(self._claim.url, headers.get("Origin", "/").rstrip("/") + "/")
         is_trusted = origin and headers.get("Origin") != "null" and self._credentials.private_jar(origin)

@@ -1,103 +1,149 @@
-"""Filling an outcome in from a body: decoded, parsed, rendered and extracted, or stored as a file."""
+"""From a response to an outcome with its document: decoded, parsed, rendered and extracted, or stored."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from xxhash import xxh3_128_digest
 
 from crawler.fetch.decoding import decode
+from crawler.fetch.identity.credentials import Credentials
 from crawler.model.document import Document, Link, LinkKind, Source
 from crawler.model.errors import BadDownload, ErrorCode, StorageUnavailable
-from crawler.model.extraction import Extraction, Extractor
-from crawler.model.http import BodyPlan, Exchange, Failure, Response
-from crawler.model.work import Hold, Outcome
+from crawler.model.extraction import Extraction
+from crawler.model.http import BodyPlan, Exchange, Failure, Headers, Response
+from crawler.model.work import Claim, Hold, Outcome, State
 from crawler.parse.documents import header_links
-from crawler.parse.media import is_html, sniff
+from crawler.parse.extractors.runner import Extractors
+from crawler.parse.media import declared_type, is_html, sniff, worth_reading
+from crawler.plugins.manager import Plugins
 from crawler.rules.forms import submissions
 from crawler.rules.hosts.robots import product_token
-from crawler.rules.policy import Treatment
+from crawler.rules.outcomes import CUTS
+from crawler.rules.policy import Policy, UrlPolicy
 from crawler.rules.retry import REDIRECTS
-from crawler.worker.turns.client import Context, Steps
+from crawler.worker.archiving.writer import StorageWriter
+from crawler.worker.bodies.renderer import Renderer
+from crawler.worker.turns.client import HostClient
+from crawler.worker.turns.running import Steps
 
-CUTS = {
-    ErrorCode.TOO_LARGE: "The body is too large. Raise setting.max_bytes, or max_file_bytes for a download.",
-    ErrorCode.TIMEOUT: "The body did not arrive in time. Raise setting.timeout if the server is merely slow.",
-    ErrorCode.TRUNCATED: "The server closed the connection before the end of the body. Queue it again later.",
-    ErrorCode.BAD_ENCODING: "The compressed body is damaged, so only its start could be read.",
-    ErrorCode.TOO_MANY_LINKS: "The page has more links than are kept, so the last ones were left out.",
-    ErrorCode.TOO_DEEP: "The document is nested too deeply to be read in full.",
-    ErrorCode.BAD_DOCUMENT: "The document is malformed, so only a part could be read.",
-    ErrorCode.BAD_REDIRECT: "The Location header is not an http or https URL, so the redirect ends here.",
-}
 _LINK_KINDS = {"follow": LinkKind.EXTRACTED, "download": LinkKind.DOWNLOAD}
 
 
-def read_body(
-    context: Context,
-    outcome: Outcome,
-    exchange: Exchange,
-    treatment: Treatment,
-    extractors: Sequence[Extractor],
-) -> Steps[Failure | Hold | None]:
-    tools, response = context.tools, exchange.response
-    if response.plan is BodyPlan.SKIP:
-        outcome.document = _unread(response)
-        return None
-    body, cut = decode(response, context.policy.settings.max_bytes)
-    if tools.credentials:
-        body = tools.credentials.redact(body)
-    agent = product_token(context.policy.settings.user_agent)
-    source = Source(response.url, response.headers, body, sniff(response.headers, body), agent)
-    outcome.content_type = source.media_type if body else outcome.content_type
-    document = tools.plugins.parse(source) or Document(
-        links=header_links(response.url, response.headers, agent)
-    )
-    if 200 <= response.status < 300:
-        if treatment.render and is_html(source.media_type) and outcome.claim.is_page:
-            seen = yield from tools.renderer.render(context, outcome, exchange, source, document)
-            if not isinstance(seen, tuple):
-                return seen
-            source, document = seen
-        outcome.extractions = tools.extractors.run(source, extractors) if extractors else ()
-        links = [*document.links, *_asked_for(outcome.extractions, document, treatment)]
-    else:  # an error page has a title, but its links are not the site's
-        links, document = [], replace(document, sitemap=(), forms=())
-        if response.status in REDIRECTS and response.headers.get("location"):
-            cut = ErrorCode.BAD_REDIRECT
-    if tools.plugins.uses("record_page") or (outcome.rendered and treatment.archive):
-        outcome.source = source
-    targets = [link.url for link in links] + [entry.url for entry in document.sitemap]
-    outcome.verdicts = tools.plugins.judge_links(source.url, targets)
-    outcome.document = replace(
-        document,
-        links=links,
-        text=document.text if treatment.store_text or outcome.source else None,
-        content_hash=(document.content_hash or xxh3_128_digest(source.body))[:16],
-    )
-    outcome.keeps_text = treatment.store_text
-    _mark(outcome, response.cut or cut or document.cut)
-    return None
+@dataclass(frozen=True, slots=True)
+class BodyReader:
+    credentials: Credentials
+    plugins: Plugins  # the built-in parsers are the last of them
+    extractors: Extractors
+    renderer: Renderer
+    storage: StorageWriter
 
+    def lacks(self, policy: Policy | None) -> list[Hold]:
+        """What some URLs may need that this machine cannot give just now."""
+        lacks_browser = bool(policy and policy.renders and not self.renderer.available)
+        return [Hold.STORAGE] * bool(self.storage.problem) + [Hold.BROWSER] * lacks_browser
 
-def take_spool(
-    context: Context, outcome: Outcome, exchange: Exchange, as_file: bool, as_capture: bool
-) -> Steps[Hold | None]:
-    response, keeper = exchange.response, context.tools.keeper
-    outcome.bytes = response.spool.stat().st_size if response.spool else 0
-    outcome.document = _unread(response)
-    _mark(outcome, response.cut)
-    try:
-        future = keeper.take_spool(exchange, as_file and not response.cut, as_capture)
-        yield future
-        outcome.file = future.result()
-    except BadDownload as error:
-        _mark(outcome, error.code)
-    except StorageUnavailable as error:
-        keeper.note_problem(str(error))
+    def hold_for(self, claim: Claim, policy: UrlPolicy) -> Hold | None:
+        """The same for one URL, as far as it is known before the request."""
+        if policy.render == 1 and claim.is_page and not self.renderer.available:
+            return Hold.BROWSER
+        return Hold.STORAGE if self.storage.problem and (policy.archive or _is_file(claim, policy)) else None
+
+    def hold_after(self, failure: Failure) -> Hold | None:
+        """A full disk is no fault of the URL."""
+        if failure.code is not ErrorCode.STORAGE:
+            return None
+        self.storage.note_problem(failure.message)
         return Hold.STORAGE
-    if outcome.file:
-        outcome.document = replace(outcome.document, content_hash=bytes.fromhex(outcome.file.sha256)[:16])
-    return None
+
+    def plan(self, claim: Claim, policy: UrlPolicy, status: int, headers: Headers) -> BodyPlan:
+        """What the engine is to do with a body whose headers are in. May run on a thread of the engine."""
+        media_type, is_success = declared_type(headers)[0], 200 <= status < 300
+        if is_success and _is_file(claim, policy, media_type or None):
+            return BodyPlan.SPOOL
+        if worth_reading(headers.get("content-type"), claim.url):
+            return BodyPlan.READ
+        if is_success and self.plugins.call("reads_media_type", media_type=media_type):
+            return BodyPlan.READ
+        if not policy.archive:
+            return BodyPlan.SKIP
+        length = headers.get("content-length") or ""
+        is_small = len(length) < 7 and length.isdigit()
+        return BodyPlan.READ if is_small or not is_success else BodyPlan.SPOOL
+
+    def read(self, client: HostClient, claim: Claim, exchange: Exchange) -> Steps[Outcome | Failure | Hold]:
+        response, policy = exchange.response, client.policy.for_url(claim.memberships)
+        outcome = Outcome(claim, State.DONE, time.monotonic(), response.status, duration=response.duration)
+        outcome.content_type = declared_type(response.headers)[0] or None
+        if response.plan is BodyPlan.READ:
+            return (yield from self._parse(client, outcome, exchange, policy)) or outcome
+        outcome.document = _unread(response)
+        if response.spool:
+            return (yield from self._store(outcome, exchange, policy)) or outcome
+        return outcome
+
+    def _parse(
+        self, client: HostClient, outcome: Outcome, exchange: Exchange, policy: UrlPolicy
+    ) -> Steps[Failure | Hold | None]:
+        response, agent = exchange.response, product_token(client.settings.user_agent)
+        body, cut = decode(response, client.settings.max_bytes)
+        if self.credentials:
+            body = self.credentials.redact(body)
+        source = Source(response.url, response.headers, body, sniff(response.headers, body), agent)
+        outcome.content_type = source.media_type if body else outcome.content_type
+        document = self.plugins.parse(source) or Document(
+            links=header_links(source.url, source.headers, agent)
+        )
+        if 200 <= response.status < 300:
+            if policy.render and is_html(source.media_type) and outcome.claim.is_page:
+                seen = yield from self.renderer.render(client, outcome, exchange, source, document)
+                if not isinstance(seen, tuple):
+                    return seen
+                source, document = seen
+            extractors = client.policy.extractors_for(outcome.claim.url)
+            outcome.extractions = self.extractors.run(source, extractors) if extractors else ()
+            links = [*document.links, *_asked_for(outcome.extractions, document, policy)]
+        else:  # an error page has a title, but its links are not the site's
+            links, document = [], replace(document, sitemap=(), forms=())
+            if response.status in REDIRECTS and response.headers.get("location"):
+                cut = ErrorCode.BAD_REDIRECT
+        if self.plugins.uses("record_page") or (outcome.rendered and policy.archive):
+            outcome.source = source
+        targets = [link.url for link in links] + [entry.url for entry in document.sitemap]
+        outcome.link_priorities = self.plugins.prioritize_links(source.url, targets)
+        outcome.document = replace(
+            document,
+            links=links,
+            text=document.text if policy.store_text or outcome.source else None,
+            content_hash=(document.content_hash or xxh3_128_digest(source.body))[:16],
+        )
+        outcome.keeps_text = policy.store_text
+        _mark(outcome, response.cut or cut or document.cut)
+        return None
+
+    def _store(self, outcome: Outcome, exchange: Exchange, policy: UrlPolicy) -> Steps[Hold | None]:
+        """Hands a body that is on disk to the storage, as a download, for the archive, or both."""
+        response = exchange.response
+        assert response.spool and outcome.document
+        outcome.bytes = response.spool.stat().st_size
+        _mark(outcome, response.cut)
+        as_file = _is_file(outcome.claim, policy, outcome.content_type) and not response.cut
+        try:
+            future = self.storage.take_spool(exchange, as_file, policy.archive)
+            yield future
+            outcome.file = future.result()
+        except BadDownload as error:
+            _mark(outcome, error.code)
+        except StorageUnavailable as error:
+            self.storage.note_problem(str(error))
+            return Hold.STORAGE
+        if outcome.file:
+            outcome.document = replace(outcome.document, content_hash=bytes.fromhex(outcome.file.sha256)[:16])
+        return None
+
+
+def _is_file(claim: Claim, policy: UrlPolicy, media_type: str | None = None) -> bool:
+    return claim.download or (bool(policy.downloads) and policy.downloads.matches(claim.url, media_type))
 
 
 def _unread(response: Response) -> Document:
@@ -109,7 +155,7 @@ def _unread(response: Response) -> Document:
     )
 
 
-def _asked_for(extractions: Sequence[Extraction], document: Document, treatment: Treatment) -> list[Link]:
+def _asked_for(extractions: Sequence[Extraction], document: Document, url_policy: UrlPolicy) -> list[Link]:
     """The links that the user's extractors and the crawl's forms add."""
     links = [
         Link(url, _LINK_KINDS[each.extractor.action], each.extractor.name)
@@ -117,9 +163,10 @@ def _asked_for(extractions: Sequence[Extraction], document: Document, treatment:
         if each.extractor.action in _LINK_KINDS
         for url in each.values
     ]
-    for form in document.forms if treatment.max_form_urls else ():
+    for form in document.forms if url_policy.max_form_urls else ():
         links += [
-            Link(url, LinkKind.FORM) for url in submissions(form, treatment.keywords, treatment.max_form_urls)
+            Link(url, LinkKind.FORM)
+            for url in submissions(form, url_policy.keywords, url_policy.max_form_urls)
         ]
     return list({(link.url, link.kind): link for link in links}.values())
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Generator
 from concurrent.futures import Future
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from crawler.fetch.browser.installation import Installation, find_installation, pool_size
@@ -20,14 +19,14 @@ from crawler.model.http import Exchange, Failure
 from crawler.model.options import WorkerOptions
 from crawler.model.work import Hold, Outcome
 from crawler.parse.charset import html_encoding
-from crawler.rules.retry import RETRIES_OF_CUT_BODY, retry_after
+from crawler.rules.retry import RETRIES_OF_CUT_BODY
 from crawler.rules.urls import origin_of
 from crawler.worker.bodies import rendered
 from crawler.worker.bodies.page_requests import PageRequests
+from crawler.worker.turns.client import HostClient
 
 if TYPE_CHECKING:
     from crawler.fetch.browser.pool import Pool
-    from crawler.worker.turns.client import Context
 
 log = logging.getLogger(__name__)
 
@@ -58,41 +57,41 @@ class Renderer:
         return isinstance(self._found, Installation)
 
     def render(
-        self, context: "Context", outcome: Outcome, exchange: Exchange, source: Source, document: Document
+        self, client: HostClient, outcome: Outcome, exchange: Exchange, source: Source, document: Document
     ) -> Generator[Any, Any, tuple[Source, Document] | Failure | Hold]:
         """A part of a visit with `render` on. Returns the page as the crawl should see it."""
-        if not _is_wanted(context, outcome, document):
+        if not _is_wanted(client, outcome, document):
             return source, document
         if not self.available:
             return Hold.BROWSER
         started_at = time.monotonic()
-        result = yield from self._run(self._job(context, outcome, exchange, source))
+        result = yield from self._run(self._job(client, outcome, exchange, source))
         outcome.duration += time.monotonic() - started_at
         if not isinstance(result, Rendering):
             return replace(result, duration=outcome.duration) if isinstance(result, Failure) else result
         seen = rendered.rendered_source(source, result, self._credentials)
-        seen, cut = rendered.cut_to(seen, context.policy.settings.max_bytes)
-        page = context.tools.plugins.parse(seen) or document
+        seen, cut = rendered.cut_to(seen, client.settings.max_bytes)
+        page = client.plugins.parse(seen) or document
         page = rendered.with_all_links(page, source.url, seen.url, result, self._credentials)
         has_paid = rendered.adds_anything(document, page)
-        if failure := self._shortfall(context, outcome, result, is_empty=document.is_shell and not has_paid):
+        if failure := self._shortfall(client, outcome, result, is_empty=document.is_shell and not has_paid):
             return failure
-        context.report.renders_paid += has_paid
-        context.report.renders_wasted += not has_paid
+        client.report.renders_paid += has_paid
+        client.report.renders_wasted += not has_paid
         outcome.rendered, outcome.exchanges = True, rendered.exchanges_to_keep(result, self._credentials)
         return seen, replace(page, cut=cut or page.cut)
 
-    def _job(self, context: "Context", outcome: Outcome, exchange: Exchange, source: Source) -> Job:
-        claim, settings = outcome.claim, context.policy.settings
-        requests = PageRequests(context, claim)
+    def _job(self, client: HostClient, outcome: Outcome, exchange: Exchange, source: Source) -> Job:
+        claim, settings = outcome.claim, client.settings
+        requests = PageRequests(client, claim)
         return Job(
             source.url,
             rendered.with_content_type(source.headers, source.media_type, html_encoding(source)),
             # A page may need the secret that it repeats.
             decode(exchange.response, settings.max_bytes)[0] if self._credentials else source.body,
             settings,
-            context.policy.treatment(claim.reaches).archive,
-            context.robots,
+            client.policy.for_url(claim.memberships).archive,
+            client.robots,
             requests.script_cookies,
             self._credentials.local_storage(origin_of(source.url)),
             requests.has_secrets,
@@ -124,13 +123,12 @@ class Renderer:
         return result
 
     def _shortfall(
-        self, context: "Context", outcome: Outcome, result: Rendering, is_empty: bool
+        self, client: HostClient, outcome: Outcome, result: Rendering, is_empty: bool
     ) -> Failure | None:
         """A page that lacks something is tried again if that may help, and else kept with the reason."""
-        settings = context.policy.settings
+        settings = client.settings
         if overload := result.overload:
-            if pause := retry_after(overload.headers, datetime.now(UTC), settings):
-                context.report.retry_after = max(pause, context.report.retry_after or 0)
+            client.obey_retry_after(overload.headers)
             url, reason, may_pass = overload.url, f"The server answered {overload.status}.", True
         elif result.is_unfinished:
             url, may_pass = "all that it needs", True
@@ -151,10 +149,10 @@ class Renderer:
             self._pool.close()
 
 
-def _is_wanted(context: "Context", outcome: Outcome, document: Document) -> bool:
-    if context.policy.treatment(outcome.claim.reaches).render == _ALWAYS:
+def _is_wanted(client: HostClient, outcome: Outcome, document: Document) -> bool:
+    if client.policy.for_url(outcome.claim.memberships).render == _ALWAYS:
         return True
-    host, report = context.turn.host, context.report
+    host, report = client.turn.host, client.report
     paid, wasted = host.renders_paid + report.renders_paid, host.renders_wasted + report.renders_wasted
     is_promising = wasted < _WASTED_PER_PAID * (paid + 1)
     return document.is_shell and (

@@ -1,63 +1,93 @@
-"""What the work of a turn is made of.
+"""The requests of one turn: their headers and cookies, and what the answers say about the host."""
 
-Each piece of work is a generator. It yields a Request, and is resumed with the Response or Failure; or it
-yields a Future, and is resumed once that is done. So it reads from top to bottom while thousands run at once.
-"""
-
-from collections.abc import Generator
-from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from crawler.fetch.decoding import ACCEPT_ENCODING
 from crawler.fetch.identity.cookies import Jar
-from crawler.model.http import Headers, Request, Response
-from crawler.model.turn import Turn, TurnReport
+from crawler.fetch.identity.credentials import Credentials
+from crawler.fetch.network.dns import Resolver
+from crawler.model.http import BodyPlan, Failure, Headers, Request, Response
+from crawler.model.turn import TurnReport
+from crawler.plugins.manager import Plugins
 from crawler.rules.hosts.robots import Robots
 from crawler.rules.policy import Policy
-from crawler.worker.tools import Tools
-
-T = TypeVar("T")
-Steps = Generator[Request | Future[Any], Any, T]
+from crawler.rules.retry import retry_after
+from crawler.rules.urls import hostname_of
+from crawler.worker.turns.running import RunningTurn, Steps
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
-@dataclass(slots=True)
-class Context:
-    tools: Tools
-    policy: Policy
-    turn: Turn
-    report: TurnReport
-    jar: Jar  # the one that all workers share
-    send_by: float
-    robots: dict[str, Robots] = field(default_factory=dict)  # by origin, for what a rendered page loads
+class HostClient:
+    def __init__(
+        self,
+        resolver: Resolver,
+        typed_names: Collection[str],
+        credentials: Credentials,
+        plugins: Plugins,
+        running: RunningTurn,
+        policy: Policy,
+    ) -> None:
+        """`typed_names` are those of the command line, which the address guard lets through."""
+        self.credentials, self.plugins, self.policy = credentials, plugins, policy
+        self.settings, self.turn, self.jar = policy.settings, running.turn, running.jar
+        self.robots: Mapping[str, Robots] = {}  # by origin
+        self._resolver, self._running = resolver, running
+        self._name, stored = hostname_of(self.turn.host.host), self.turn.host.addresses
+        self._owes_address = self.turn.address_ttl <= 0
+        # Saves a look-up. A row must not decide where secrets go, or where an unguarded host leads.
+        may_trust_row = not credentials and self._name not in typed_names
+        if stored and may_trust_row and not self._owes_address and not resolver.known(self._name):
+            resolver.remember(self._name, tuple(stored.split(",")), self.turn.address_ttl)
 
-    def jar_for(self, url: str) -> Jar:
-        private = self.tools.credentials.private_jar(url)
-        return self.jar if private is None else private
+    @property
+    def report(self) -> TurnReport:
+        return self._running.report
+
+    def look_up_name(self) -> Steps[None]:
+        """The address must be known before the first request, or the limit of the address could not hold."""
+        future = self._resolver.lookup(self._name)
+        yield future
+        self.report.addresses = future.result().addresses, future.result().ttl
+
+    def page_request(
+        self, url: str, conditions: dict[str, str], plan_body: Callable[[int, Headers], BodyPlan]
+    ) -> Request:
+        limits = self.settings.timeout, self.settings.max_bytes, self.settings.max_file_bytes
+        return Request(url, self.headers_for(url) | conditions, *limits, plan_body)
 
     def headers_for(self, url: str) -> dict[str, str]:
         headers = {
-            "User-Agent": self.policy.settings.user_agent,
+            "User-Agent": self.settings.user_agent,
             "Accept": _ACCEPT,
             "Accept-Encoding": ACCEPT_ENCODING,
         }
         if cookies := self.jar_for(url).header(url):
             headers["Cookie"] = cookies
-        headers |= self.tools.credentials.headers_for(url)
-        self.tools.plugins.call("alter_request", url=url, headers=headers)
+        headers |= self.credentials.headers_for(url)
+        self.plugins.call("alter_request", url=url, headers=headers)
         return headers
 
-    def receive(self, response: Response) -> Response:
-        """Takes the cookies, and blots out any of the user's secrets that the headers repeat."""
-        self.jar_for(response.url).accept(response.url, response.headers)
-        if not (credentials := self.tools.credentials):
-            return response
-        fields = response.headers.fields
-        return replace(
-            response,
-            headers=Headers(
-                (name, credentials.redact(text.encode("latin-1")).decode("latin-1")) for name, text in fields
-            ),
-        )
+    def jar_for(self, url: str) -> Jar:
+        private = self.credentials.private_jar(url)
+        return self.jar if private is None else private
+
+    def send(self, request: Request) -> Steps[Response | Failure]:
+        """Takes the answer's cookies, and blots out any of the user's secrets that its headers repeat."""
+        result: Response | Failure = yield request
+        if self._owes_address:
+            self._owes_address = False
+            if known := self._resolver.known(self._name):
+                self.report.addresses = known.addresses, known.ttl
+        if isinstance(result, Failure):
+            return result
+        self.jar_for(result.url).accept(result.url, result.headers)
+        if self.credentials:
+            return replace(result, headers=result.headers.mapped(self.credentials.redact))
+        return result
+
+    def obey_retry_after(self, headers: Headers) -> None:
+        if pause := retry_after(headers, datetime.now(UTC), self.settings):
+            self.report.retry_after = max(pause, self.report.retry_after or 0)

@@ -1,36 +1,57 @@
-"""Runs the lanes of one worker on one thread: starts what is due, and resumes what has its answer."""
+"""Runs the turns of one worker on one thread: starts what is due, and resumes what has its answer."""
 
 import math
 import time
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from typing import Any
 
-from crawler.model.http import Flight, Request
+from crawler.model.http import Fetcher, Flight, Request
+from crawler.model.turn import TurnReport
 from crawler.model.work import Outcome
-from crawler.rules.urls import hostname_of
-from crawler.store.frontier.claims import backlog_of
-from crawler.worker.tools import Tools
-from crawler.worker.turns.client import Steps
-from crawler.worker.turns.running import Lane
+from crawler.rules.hosts.politeness import backlog_of
+from crawler.worker.turns.running import RunningTurn, Task
 
 _FUTURE_POLL = 0.005
 
 
-class Dispatcher:
-    def __init__(self, tools: Tools) -> None:
-        self._tools = tools
-        self.lanes: dict[int, Lane] = {}  # by turn number
-        self.outcomes: list[tuple[Lane, Outcome]] = []
-        self.send_by = 0.0
-        self._startable: set[Lane] = set()
-        self._flights: dict[Flight, tuple[Lane, Steps[Outcome | None]]] = {}
-        self._futures: dict[Future[Any], list[tuple[Lane, Steps[Outcome | None]]]] = {}
-        self.weight = 0  # roughly the bytes that `outcomes` holds
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """What one transaction records."""
 
-    def add(self, lane: Lane, screened: list[Outcome]) -> None:
-        self.lanes[lane.turn.lease.turn] = lane
-        self.outcomes += [(lane, outcome) for outcome in screened]
-        self._startable.add(lane)
+    with_outcomes: list[RunningTurn]
+    reporting: list[RunningTurn]
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [outcome for turn in self.with_outcomes for outcome in turn.outcomes]
+
+    def reports(self, held_up_ids: Collection[int]) -> list[TurnReport]:
+        """A turn that has given its slots back reports once more, when its last outcome is recorded."""
+        ending = [turn for turn in self.with_outcomes if not (turn.slots or turn.url_ids_kept(held_up_ids))]
+        return [turn.make_report(held_up_ids) for turn in (*self.reporting, *ending)]
+
+
+class Scheduler:
+    def __init__(self, fetcher: Fetcher, clock: Callable[[], float] = time.monotonic) -> None:
+        self.turns: list[RunningTurn] = []
+        self.lease_ends_at = -math.inf  # no request is sent or waited for after it
+        self.has_outcomes = False
+        self.outcome_bytes = 0  # roughly, of those that have come since the last commit
+        self._fetcher, self._clock = fetcher, clock
+        self._startable: dict[RunningTurn, None] = {}
+        self._flights: dict[Flight, tuple[RunningTurn, Task]] = {}
+        self._futures: dict[Future[Any], list[tuple[RunningTurn, Task]]] = {}
+
+    def add(self, turn: RunningTurn) -> None:
+        self.turns.append(turn)
+        self._startable[turn] = None
+        self.has_outcomes |= bool(turn.outcomes)
+
+    @property
+    def free_slots(self) -> int:
+        return self._fetcher.capacity - sum(turn.slots for turn in self.turns)
 
     @property
     def is_busy(self) -> bool:
@@ -38,102 +59,110 @@ class Dispatcher:
 
     @property
     def is_flat_out(self) -> bool:
-        """Whether quick hosts have rows left, and no host with a delay is waiting for its next turn."""
-        lanes = self.lanes.values()
-        has_backlog = any(lane.waiting and backlog_of(len(lane.turn.claims), lane.slots) for lane in lanes)
-        return has_backlog and not any(lane.turn.host.delay for lane in lanes)
+        """Whether quick hosts have URLs left, and no host with a delay is waiting for its next turn."""
+        has_backlog = any(
+            each.waiting and backlog_of(len(each.turn.claims), each.slots) for each in self.turns
+        )
+        return has_backlog and not any(each.turn.host.delay for each in self.turns)
 
     def rests_until(self, now: float) -> float:
-        """If nothing is under way, when the next lane may start."""
+        """If nothing is under way, when the next task may start."""
         if self._flights or self._futures:
             return now
-        return min((lane.start_at(now) for lane in self._startable), default=math.inf)
+        return min((turn.start_at(now) for turn in self._startable), default=math.inf)
 
     def run(self, until: float) -> None:
         """One round: returns after some answers have been dealt with, or at `until`."""
-        now = time.monotonic()
+        now = self._clock()
         wake_at = min(until, self._start_due(now), now + _FUTURE_POLL if self._futures else math.inf)
         for future in [future for future in self._futures if future.done()]:
             wake_at = now
-            for lane, steps in self._futures.pop(future):
-                self._resume(lane, steps, None)
-        if not self.is_busy:
-            return
-        for flight in self._tools.fetcher.poll(max(0.0, wake_at - time.monotonic())):
-            lane, steps = self._flights.pop(flight)
-            lane.note_landing(flight, time.monotonic())
+            for turn, task in self._futures.pop(future):
+                self._resume(turn, task, None)
+        for flight in self._fetcher.poll(max(0.0, wake_at - self._clock())) if self.is_busy else ():
+            turn, task = self._flights.pop(flight)
+            turn.note_answer(flight, self._clock())
             if flight.result:
-                self._note_address(lane)
-                self._resume(lane, steps, flight.result)
+                self._resume(turn, task, flight.result)
             else:  # the lease ran out before it was sent
-                self._drop(lane, steps)
+                _put_back(turn, task)
+        if self._clock() > self.lease_ends_at:
+            self.cancel_all()  # another worker may have these hosts by now
 
-    def _start_due(self, now: float) -> float:
-        wake_at = math.inf
-        for lane in list(self._startable):
-            while (start_at := lane.start_at(now)) <= now < self.send_by:
-                lane.context.send_by = self.send_by
-                self._resume(lane, lane.next_steps(now), None)
-            if start_at == math.inf and not lane.is_sending:
-                self._startable.discard(lane)
-            wake_at = min(wake_at, start_at if now < self.send_by else math.inf)
-        return wake_at
+    def finished_batch(self) -> Batch | None:
+        now = self._clock()
+        with_outcomes = [turn for turn in self.turns if turn.outcomes]
+        reporting = [turn for turn in self.turns if turn.should_report(now)]
+        return Batch(with_outcomes, reporting) if with_outcomes or reporting else None
 
-    def _resume(self, lane: Lane, steps: Steps[Outcome | None], answer: object) -> None:
-        try:
-            step = steps.send(answer)
-        except StopIteration as end:
-            del lane.running[steps]
-            if outcome := end.value:
-                lane.note_outcome(outcome)
-                self.outcomes.append((lane, outcome))
-                self.weight += _weight(outcome)
-            if lane.waiting:
-                self._startable.add(lane)
-            return
-        if isinstance(step, Request):
-            flight = self._tools.fetcher.start(step)
-            self._flights[flight] = lane, steps
-            lane.note_flight(flight)
-        else:
-            self._futures.setdefault(step, []).append((lane, steps))
-
-    def _note_address(self, lane: Lane) -> None:
-        if lane.turn.address_ttl <= 0:
-            lane.turn.address_ttl = math.inf
-            if known := self._tools.resolver.known(hostname_of(lane.turn.host.host)):
-                lane.context.report.addresses = known.addresses, known.ttl
-
-    def _drop(self, lane: Lane, steps: Steps[Outcome | None]) -> None:
-        steps.close()
-        lane.unrecorded.discard(lane.running.pop(steps))  # back to the queue
-        lane.waiting.clear()
+    def note_recorded(self, batch: Batch, held_up_ids: Collection[int]) -> None:
+        for turn in batch.reporting:
+            turn.note_reported()
+        for turn in batch.with_outcomes:
+            turn.outcomes = [outcome for outcome in turn.outcomes if outcome.claim.id in held_up_ids]
+        self.turns = [turn for turn in self.turns if turn.slots or turn.outcomes]
+        self.has_outcomes, self.outcome_bytes = bool(held_up_ids), 0
 
     def stop_starting(self) -> None:
-        for lane in self.lanes.values():
-            lane.waiting.clear()
+        for turn in self.turns:
+            turn.waiting.clear()
 
     def cancel_all(self) -> None:
-        """Gives up what is under way. The lanes stay, to report that."""
+        """Gives up what is under way. The turns stay, to report that."""
         self.stop_starting()
-        self._tools.fetcher.cancel_all()
-        now = time.monotonic()
-        for flight, (lane, _) in self._flights.items():
-            lane.note_landing(flight, now)
-            lane.note_sent(now)
-        for lane, steps in [
-            *self._flights.values(),
-            *(each for many in self._futures.values() for each in many),
-        ]:
-            self._drop(lane, steps)
-        self._flights, self._futures, self._startable = {}, {}, set()
+        self._fetcher.cancel_all()
+        now = self._clock()
+        for flight, (turn, _) in self._flights.items():
+            turn.note_answer(flight, now)
+            turn.note_sent(now)
+        for turn in self.turns:
+            for task in [*turn.running]:
+                _put_back(turn, task)
+        self._flights, self._futures, self._startable = {}, {}, {}
 
     def forget_all(self) -> None:
         self.cancel_all()
-        self.lanes, self.outcomes, self.weight = {}, [], 0
+        self.turns, self.has_outcomes, self.outcome_bytes = [], False, 0
+
+    def _start_due(self, now: float) -> float:
+        """Returns when the next task is due."""
+        wake_at = math.inf
+        for turn in [*self._startable] if now < self.lease_ends_at else ():
+            while (start_at := turn.start_at(now)) <= now:
+                self._resume(turn, turn.start_next(now), None)
+            if start_at == math.inf and not turn.is_sending:
+                del self._startable[turn]
+            wake_at = min(wake_at, start_at)
+        return wake_at
+
+    def _resume(self, turn: RunningTurn, task: Task, answer: object) -> None:
+        try:
+            step = task.send(answer)
+        except StopIteration as end:
+            del turn.running[task]
+            if outcome := end.value:
+                turn.note_outcome(outcome)
+                self.has_outcomes = True
+                self.outcome_bytes += _bytes_held(outcome)
+            if turn.waiting:
+                self._startable[turn] = None
+            return
+        if isinstance(step, Request):
+            flight = self._fetcher.start(replace(step, send_by=self.lease_ends_at))
+            self._flights[flight] = turn, task
+            turn.note_request(flight)
+        else:
+            self._futures.setdefault(step, []).append((turn, task))
 
 
-def _weight(outcome: Outcome) -> int:
+def _put_back(turn: RunningTurn, task: Task) -> None:
+    """The turn's next report returns the task's URL, and those behind it, to the queue."""
+    task.close()
+    del turn.running[task]
+    turn.waiting.clear()
+
+
+def _bytes_held(outcome: Outcome) -> int:
     document = outcome.document
     parts = 300 * (len(document.links) + len(document.sitemap)) + len(document.text or "") if document else 0
     return 2000 + parts + (outcome.bytes if outcome.exchanges or outcome.source or outcome.extractions else 0)

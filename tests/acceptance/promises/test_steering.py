@@ -1,7 +1,5 @@
 """Plain SQL steers the crawl."""
 
-import time
-
 import pytest
 
 from tests.support.live import Gate, requested
@@ -60,7 +58,6 @@ def test_queued_just_before_the_answer_comes_fetches_again(live, site):
     gate.reached()
     user = live.begin()
     user.execute(REQUEUE, [gate.url + "#respelled"])
-    time.sleep(0.3)  # the time of a request is known only to within a round trip to the database
     gate.open()
     live.ended(gate.url)
     user.execute("COMMIT")

@@ -121,6 +121,8 @@ def test_a_verdict_can_be_reversed(web):
         "/doc?token={token}",
         20,
     )
+    reworded = "UPDATE url SET error = 'In other words' WHERE host = %s AND error_code = 'trap'"
+    web.database.execute(reworded, web.site.host)
     web.database.execute("UPDATE trap SET allowed = 1 WHERE host = %s", web.site.host)
     yield
     assert web.count("state = 'done' AND error_code IS NULL") == web.count() == len(web.fetched()) == 41

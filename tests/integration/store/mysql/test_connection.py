@@ -6,8 +6,9 @@ from sqlalchemy.exc import DBAPIError
 
 from crawler.model.errors import CrawlerError
 from crawler.store.mysql.address import Member
-from crawler.store.mysql.connection import explain, is_disconnect, is_lock_conflict, mysql_errno, open_engine
+from crawler.store.mysql.connection import open_engine
 from crawler.store.mysql.driver import ServerVersion
+from crawler.store.mysql.errors import explain, is_disconnect, is_lock_conflict, mysql_errno
 
 
 @pytest.fixture

@@ -1,0 +1,73 @@
+"""Building a worker from its options."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+
+from crawler.fetch.engines.opening import open_fetcher
+from crawler.fetch.identity.credentials import load_credentials
+from crawler.fetch.network.dns import Resolver
+from crawler.model.errors import PluginError
+from crawler.model.options import WorkerOptions
+from crawler.parse.documents import parse_document
+from crawler.parse.extractors.runner import Extractors
+from crawler.plugins.manager import Plugins
+from crawler.rules.seen import new_bloom_filter
+from crawler.rules.urls import hostname_of
+from crawler.store.fleet.workers import Identity
+from crawler.store.transaction import WorkerCache
+from crawler.store.worker_connection import WorkerConnection
+from crawler.worker.archiving.writer import StorageWriter
+from crawler.worker.bodies.reader import BodyReader
+from crawler.worker.bodies.renderer import Renderer
+from crawler.worker.claim import Claimer
+from crawler.worker.loop import Worker
+from crawler.worker.pacing import Pacer
+from crawler.worker.record import Recorder
+from crawler.worker.turns.choosing import HostChooser
+from crawler.worker.turns.client import HostClient
+from crawler.worker.turns.robots import RobotsCache
+from crawler.worker.turns.scheduler import Scheduler
+from crawler.worker.upkeep import Upkeep, machine_id
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_worker(options: WorkerOptions, node_id: int, index: int, workers: int) -> Iterator[Worker]:
+    """The worker `index` of a node that has `workers`."""
+    with ExitStack() as stack:
+        credentials = load_credentials(options.access, os.environ, options.network.allowed_hosts)
+        resolver = stack.enter_context(closing(Resolver(options.network.dns_servers)))
+        fetcher = stack.enter_context(closing(open_fetcher(options.network, resolver, options.spool_dir)))
+        plugins = Plugins(options.plugins, parse_document)
+        extractors = stack.enter_context(closing(Extractors()))
+        storage = stack.enter_context(closing(StorageWriter(options, credentials)))
+        renderer = stack.enter_context(closing(Renderer(options, resolver, credentials)))
+
+        cache = WorkerCache(new_bloom_filter(options.bloom_capacity), partial(_prioritize_stored, plugins))
+        identity = Identity(node_id, machine_id(), os.getpid(), "fetch" in options.roles)
+        connection, scheduler = WorkerConnection(options.database, identity, cache), Scheduler(fetcher)
+        typed_names = frozenset(map(hostname_of, options.network.allowed_hosts))
+        claimer = Claimer(
+            connection,
+            HostChooser(scheduler, node_id, index, workers),
+            RobotsCache(),
+            partial(HostClient, resolver, typed_names, credentials, plugins),
+            BodyReader(credentials, plugins, extractors, renderer, storage),
+            scheduler,
+        )
+        upkeep = Upkeep(connection, options, resolver, renderer, storage, is_first=index == 0)
+        recorder = Recorder(connection, scheduler, storage, plugins)
+        yield Worker(options.roles, connection, Pacer(index, workers), upkeep, claimer, scheduler, recorder)
+
+
+def _prioritize_stored(plugins: Plugins, source_url: str, urls: Sequence[str]) -> Mapping[str, int | None]:
+    """For stored links, where there is no visit left to fail."""
+    try:
+        return plugins.prioritize_links(source_url, urls)
+    except PluginError as error:
+        log.warning("%s No link of %s is followed.", error, source_url)
+        return dict.fromkeys(urls)
