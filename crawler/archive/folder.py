@@ -10,7 +10,7 @@ from typing import IO
 
 from crawler.archive import disk
 from crawler.archive.leftovers import COPY, INCOMING, OPEN_WARC, create_locked
-from crawler.archive.storage import new_warc_key
+from crawler.model.capture import new_warc_key
 from crawler.model.errors import StorageUnavailable
 
 WARC_BYTES = 1_000_000_000  # the size that the WARC standard recommends

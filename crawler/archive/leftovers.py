@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 log = logging.getLogger(__name__)
 
 INCOMING = "incoming"
@@ -81,17 +83,19 @@ def sweep_spools(folder: Path, own_too: bool) -> None:
         if name := _SPOOL.fullmatch(path.name):
             with suppress(OSError):
                 pid, is_old = int(name[1]), path.stat().st_mtime < time.time() - _OLDEST_SPOOL_SECONDS
-                if is_old or (own_too if pid == os.getpid() else _is_dead(pid)):
+                if is_old or (own_too if pid == os.getpid() else not is_running(pid)):
                     path.unlink()
 
 
-def _is_dead(pid: int) -> bool:
-    import psutil
-
+def is_running(pid: int) -> bool:
     try:
-        return bool(psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
-    except psutil.Error:  # /proc may hide the processes of other users
-        return not psutil.pid_exists(pid)
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error:  # /proc may hide the processes of other users, and a signal of 0 does not
+        try:
+            os.kill(pid, 0)
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return True
 
 
 def _listing(folder: Path) -> list[Path]:

@@ -13,7 +13,7 @@ from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from crawler.archive.storage import new_warc_key
+from crawler.model.capture import new_warc_key
 from crawler.model.errors import StorageUnavailable
 
 # A worker waits for its batch to be written, so all attempts together must take less than its lease.

@@ -2,8 +2,6 @@
 
 import os
 import re
-import secrets
-import time
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -61,8 +59,3 @@ def open_storage(location: str) -> Storage:
 
 def folder_of(location: str) -> Path:
     return Path(os.path.normpath(Path(location).expanduser().absolute()))
-
-
-def new_warc_key() -> str:
-    """Sorts by time, and is unique over all workers and machines."""
-    return f"warc/{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{secrets.token_hex(6)}.warc.gz"

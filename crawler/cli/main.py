@@ -1,6 +1,5 @@
 """The entry point. It imports only the command that was asked for, and turns errors into sentences."""
 
-import copy
 import gc
 import importlib
 import os
@@ -66,38 +65,17 @@ def load_command(name: str) -> click.Command:
 def _dispatch(arguments: list[str]) -> None:
     position = _skip_database_options(arguments)
     first = arguments[position] if position < len(arguments) else ""
-    if first == "--version":
-        click.echo(f"crawler {_version()}")
-    elif first in COMMANDS:
-        _invoke(load_command(first), f"crawler {first}", arguments[:position] + arguments[position + 1 :])
+    if first in COMMANDS:
+        command, name = load_command(first), f"crawler {arguments.pop(position)}"
     else:
         _refuse_as_url(first)
-        _invoke(_run_command(), "crawler", arguments)
-
-
-def _invoke(command: click.Command, name: str, arguments: list[str]) -> None:
+        command, name = load_command("run"), "crawler"
+        listing = "\n".join(f"  {each:<8} {summary}" for each, summary in COMMANDS.items())
+        command.epilog = f"\b\nCommands (see `crawler COMMAND --help`):\n{listing}"
     with command.make_context(name, arguments, help_option_names=["-h", "--help"]) as context:
-        if name == "crawler":
-            for parameter in command.params:
-                if isinstance(parameter, click.Argument):
-                    for word in context.params[parameter.name or ""]:
-                        _refuse_as_url(word)
+        for word in context.params["urls"] if name == "crawler" else ():
+            _refuse_as_url(word)
         command.invoke(context)
-
-
-def _run_command() -> click.Command:
-    command = click.version_option(package_name="mysql-crawler", message="crawler %(version)s")(
-        _with_own_parameters(load_command("run"))
-    )
-    listing = "\n".join(f"  {name:<8} {summary}" for name, summary in COMMANDS.items())
-    command.epilog = f"\b\nCommands (see `crawler COMMAND --help`):\n{listing}"
-    return command
-
-
-def _with_own_parameters(command: click.Command) -> click.Command:
-    command = copy.copy(command)
-    command.params = list(command.params)
-    return command
 
 
 def _skip_database_options(arguments: list[str]) -> int:
@@ -127,12 +105,6 @@ def _without_addresses(message: str, arguments: list[str]) -> str:
             address = argument[found.start() :]
             message = message.replace(address, f"{found[0]}…").replace(repr(address)[1:-1], f"{found[0]}…")
     return message
-
-
-def _version() -> str:
-    from importlib.metadata import version
-
-    return version("mysql-crawler")
 
 
 def _fail(message: str, status: int, hint: str = "") -> NoReturn:

@@ -150,7 +150,7 @@ def _is_cidr_list(text: str) -> bool:
 
 def columns(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The columns that the given flags set."""
-    values = {name: flags[name] for name in SETTING_FLAGS | CRAWL_FLAGS if flags[name] not in (None, ())}
+    values = {name: flags[name] for name in CRAWL_FLAGS | SETTING_FLAGS if flags[name] not in (None, ())}
     if "render" in values:
         values["render"] = _RENDER[values["render"]]
     if "download" in values:

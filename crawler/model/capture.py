@@ -1,5 +1,7 @@
 """An archived exchange, and where its bytes are."""
 
+import secrets
+import time
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -49,3 +51,8 @@ class Capture:
     def status(self) -> int:
         """That of the answer for which the capture stands."""
         return 200 if self.http_status == 304 and self.original else self.http_status
+
+
+def new_warc_key() -> str:
+    """Sorts by time, and is unique over all workers and machines."""
+    return f"warc/{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{secrets.token_hex(6)}.warc.gz"

@@ -70,9 +70,12 @@ class Policy:
     def extractors_for(self, url: str) -> list[Extractor]:
         return [each for each, matches in zip(self.extractors, self._patterns, strict=True) if matches(url)]
 
+    def crawl_of(self, membership: Membership) -> Crawl:
+        return self.for_crawl(membership.crawl).crawl
+
     def is_budgeted(self, membership: Membership) -> bool:
         """Whether the URL counts against its domain's share: it was found by a crawl of scope any."""
-        return membership.depth > 0 and self.for_crawl(membership.crawl).crawl.scope == "any"
+        return membership.depth > 0 and self.crawl_of(membership).scope == "any"
 
     def hash_for(self, claim: Claim) -> int:
         """`document.recipe`. It differs whenever the same body would be stored differently."""

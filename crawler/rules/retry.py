@@ -50,13 +50,13 @@ def retry_after(headers: Headers, now: datetime, settings: Settings) -> float | 
     value = (headers.get("retry-after") or "").strip()
     if value.isascii() and value.isdigit():
         return min(float(value[:12]), settings.max_retry_after)
-    if until := _http_date(value):
-        seconds = (until - (_http_date(headers.get("date") or "") or now)).total_seconds()
+    if until := http_date(value):
+        seconds = (until - (http_date(headers.get("date") or "") or now)).total_seconds()
         return min(seconds, settings.max_retry_after) if seconds > 0 else None
     return None
 
 
-def _http_date(text: str) -> datetime | None:
+def http_date(text: str) -> datetime | None:
     try:
         moment = parsedate_to_datetime(text)
     except (ValueError, OverflowError):

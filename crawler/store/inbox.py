@@ -1,6 +1,6 @@
 """Notes in `crawler_inbox`: left by triggers, and by workers for rows that they could not lock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from crawler.model.work import Membership, Role
@@ -42,6 +42,11 @@ ANY_DUE = (
 
 def leave_notes(tx: Transaction, notes: Iterable[Note], after: float = 0.0) -> None:
     tx.insert(f"INSERT INTO crawler_inbox (due_at, {_COLUMNS})", ((tx.after(after), *note) for note in notes))
+
+
+def retry_later(tx: Transaction, memberships: Mapping[int, Iterable[Membership]]) -> None:
+    """For rows, by id, whose links or target a client's lock has held up."""
+    leave_notes(tx, [Note.reached(id, each) for id in memberships for each in memberships[id]], after=LATER)
 
 
 def take_notes(tx: Transaction, limit: int) -> list[Note]:

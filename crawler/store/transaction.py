@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from cachetools import TTLCache
 from rbloom import Bloom
 from sqlalchemy import Connection
 
@@ -35,7 +36,7 @@ class WorkerCache:
     bloom: Bloom
     prioritize_links: LinkPrioritizer
     seen: SeenCache = field(default_factory=SeenCache)
-    seeds: dict[int, tuple[Seed, float]] = field(default_factory=dict)
+    seeds: MutableMapping[int, Seed] = field(default_factory=lambda: TTLCache(maxsize=5000, ttl=60))
     fleet: Fleet = field(default_factory=Fleet)
     policy: Policy | None = None
     checksum: str = ""

@@ -6,8 +6,7 @@ from datetime import datetime
 from operator import attrgetter
 
 from crawler.model.work import State
-from crawler.store.frontier.queue import dequeue
-from crawler.store.mysql.sql import Sql, batched
+from crawler.store.mysql.sql import Sql
 
 _TEXT = "CHARACTER SET utf8mb4"
 
@@ -50,11 +49,11 @@ _TYPES = {
 
 
 def read_results(sql: Sql, ids: Collection[int]) -> dict[int, UrlResult]:
-    select = f"SELECT {RESULT_COLUMNS} FROM url u WHERE u.id IN :ids"
-    return {row[0]: UrlResult(*row) for part in batched(ids) for row in sql.rows(select, ids=part)}
+    select = f"SELECT {RESULT_COLUMNS} FROM url u WHERE u.id IN :keys"
+    return {row[0]: UrlResult(*row) for row in sql.rows_for(ids, select)}
 
 
 def write_results(sql: Sql, results: Collection[UrlResult]) -> None:
     """Also dequeues the rows that have ended."""
     sql.update("url", _TYPES, [_values(result) for result in results])
-    dequeue(sql, [result.id for result in results if result.state != State.QUEUED])
+    sql.delete("crawler_queue", "id", [result.id for result in results if result.state != State.QUEUED])

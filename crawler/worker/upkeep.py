@@ -1,15 +1,13 @@
 """Work that no URL sets off. Each worker renews its lease; the first of a node does the rest."""
 
 import logging
-import os
 import socket
 import time
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
+from crawler.archive.leftovers import is_running
 from crawler.fetch.network.dns import Resolution, Resolver
 from crawler.model.options import WorkerOptions
 from crawler.model.work import Hold
@@ -40,19 +38,6 @@ def machine_id() -> str:
             str(Path("/proc/self/ns/pid").readlink()),
         ]
     return " ".join(parts)[-255:]
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        try:
-            os.kill(pid, 0)  # /proc may hide the processes of other users
-        except OSError as error:
-            return isinstance(error, PermissionError)
-        return True
-    except psutil.Error:
-        return True
 
 
 class Upkeep:
@@ -112,7 +97,7 @@ class Upkeep:
         if (self._is_first or is_new) and roles != {"resolve"}:
             is_settled = time.monotonic() > self._connection.connected_at + _GRACE_AFTER_OUTAGE
             if dead := workers.reap(
-                tx, self._connection.identity.machine, _is_running, expired_too=is_settled
+                tx, self._connection.identity.machine, is_running, expired_too=is_settled
             ):
                 log.info("Took over the work of %d dead worker%s.", len(dead), "s" * (len(dead) > 1))
                 return True  # it holds host locks, which come last

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,8 +16,10 @@ from crawler.cli import run_options
 from crawler.cli.database import connected, database_options
 from crawler.cli.output.progress import open_progress
 from crawler.cli.output.summary import print_summary
-from crawler.node.supervisor import Supervisor
 from crawler.store.admit.starting import CrawlStart
+
+if TYPE_CHECKING:
+    from crawler.node.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ log = logging.getLogger(__name__)
 )
 @click.option("--verbose", "-v", is_flag=True, help="Log every fetch.")
 @database_options
+@click.version_option(package_name="mysql-crawler", message="crawler %(version)s")
 def run(urls: tuple[str, ...], location: Location, **flags: Any) -> None:
     """Crawl the URLs and exit; without any, wait for rows in the table url until interrupted.
 
@@ -86,7 +89,7 @@ def run(urls: tuple[str, ...], location: Location, **flags: Any) -> None:
         sys.exit(130)
 
 
-def _metrics(supervisor: Supervisor, where: str | None) -> AbstractContextManager[Callable[[], None]]:
+def _metrics(supervisor: "Supervisor", where: str | None) -> AbstractContextManager[Callable[[], None]]:
     if not where:
         return nullcontext(lambda: None)
     from crawler.node.metrics import serve_metrics

@@ -12,12 +12,13 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from crawler.cli.output.terminal import printable
-from crawler.node.supervisor import Supervisor
 from crawler.store.mysql.sql import Sql
 from crawler.store.reports import status
 
 if TYPE_CHECKING:
     from rich.live import Live
+
+    from crawler.node.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Progress(logging.Handler):
         else:
             print(self.format(record), file=sys.stderr, flush=True)
 
-    def update(self, supervisor: Supervisor, crawl: str | None) -> None:
+    def update(self, supervisor: "Supervisor", crawl: str | None) -> None:
         if (started_at := time.monotonic()) < self._due_at:
             return
         fetches = supervisor.fetches

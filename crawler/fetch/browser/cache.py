@@ -2,15 +2,15 @@
 
 import re
 import time
-from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Generic, NamedTuple, TypeVar
+from operator import itemgetter
+from typing import NamedTuple
+
+from cachetools import LRUCache, TTLCache
 
 from crawler.model.http import Exchange, Headers
 from crawler.rules.hosts.robots import Robots
-
-T = TypeVar("T")
 
 LONGEST_SECONDS = 600.0
 UNSTATED_SECONDS = 60.0
@@ -18,41 +18,19 @@ _MAX_AGE = re.compile(r"(?<![\w-])max-age=\"?([0-9]{1,12})")
 _HARMLESS_VARY = {"", "accept", "accept-encoding", "accept-language", "origin", "user-agent"}
 
 
-class Entry(NamedTuple, Generic[T]):
-    value: T
+class Entry(NamedTuple):
+    exchange: Exchange
     size: int
-    fresh_until: float
-
-    @property
-    def is_fresh(self) -> bool:
-        return time.monotonic() < self.fresh_until
-
-
-class LruCache(Generic[T]):
-    """Drops what was used least recently."""
-
-    def __init__(self, room: int) -> None:
-        self._room = room
-        self._entries: OrderedDict[Hashable, Entry[T]] = OrderedDict()
-
-    def get(self, key: Hashable) -> Entry[T] | None:
-        if key in self._entries:
-            self._entries.move_to_end(key)
-        return self._entries.get(key)
-
-    def put(self, key: Hashable, value: T, size: int, seconds: float) -> None:
-        if old := self._entries.pop(key, None):
-            self._room += old.size
-        self._entries[key] = Entry(value, size, time.monotonic() + seconds)
-        self._room -= size
-        while self._room < 0:
-            self._room += self._entries.popitem(last=False)[1].size
+    fresh_until: float  # after that it serves a conditional request
 
 
 class Cache:
     def __init__(self) -> None:
-        self.files: LruCache[Exchange] = LruCache(32 * 2**20)
-        self.robots: LruCache[Robots] = LruCache(4 * 2**20)
+        self.files = LRUCache[Hashable, Entry](32 * 2**20, getsizeof=lambda entry: entry.size)
+        # Each with its size.
+        self.robots: TTLCache[Hashable, tuple[Robots, int]] = TTLCache(
+            4 * 2**20, LONGEST_SECONDS, getsizeof=itemgetter(1)
+        )
 
     def keep(self, key: Hashable, exchange: Exchange) -> None:
         response = exchange.response
@@ -66,7 +44,8 @@ class Cache:
         fields = [field for field in response.headers.fields if field[0].lower() != "set-cookie"]
         kept = exchange._replace(response=replace(response, headers=Headers(fields)))
         size = 2000 + len(response.body) + sum(len(name) + len(value) for name, value in fields)
-        self.files.put(key, kept, size, 0.0 if "no-cache" in control else seconds)
+        if size <= self.files.maxsize:
+            self.files[key] = Entry(kept, size, 0.0 if "no-cache" in control else time.monotonic() + seconds)
 
 
 def conditions(exchange: Exchange) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """One page's requests to servers: which may go, how many at once, and what is kept of the answers."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 
-from crawler.fetch.browser.cache import LONGEST_SECONDS, Cache, conditions
+from crawler.fetch.browser.cache import Cache, conditions
 from crawler.fetch.browser.job import Job, Rendering
 from crawler.fetch.browser.network import Network
 from crawler.fetch.decoding import decode
@@ -92,12 +93,12 @@ class Loader:
         # What was fetched with the user's secrets must not reach a stranger's page.
         key = request.url, request.headers.get("Origin"), self._job.has_secrets and origin_of(self._job.url)
         entry = self._cache.files.get(key)
-        if entry and entry.is_fresh:
-            return entry.value
-        asking = replace(request, headers=request.headers | conditions(entry.value)) if entry else request
+        if entry and time.monotonic() < entry.fresh_until:
+            return entry.exchange
+        asking = replace(request, headers=request.headers | conditions(entry.exchange)) if entry else request
         exchange = await self._send(asking)
         if isinstance(exchange, Exchange):
-            exchange = entry.value if entry and exchange.response.status == 304 else exchange
+            exchange = entry.exchange if entry and exchange.response.status == 304 else exchange
             self._cache.keep(key, exchange)
         return exchange
 
@@ -130,7 +131,7 @@ class Loader:
         async with self._asking_robots[origin]:
             if origin not in self._robots:
                 entry = self._cache.robots.get((origin, self._job.settings.user_agent))
-                self._robots[origin] = entry.value if entry and entry.is_fresh else await self._ask(origin)
+                self._robots[origin] = entry[0] if entry else await self._ask(origin)
         return self._robots[origin]
 
     async def _ask(self, origin: str) -> Robots | Failure:
@@ -148,5 +149,5 @@ class Loader:
         if is_temporary(response.status) or (response.cut or cut) not in (None, ErrorCode.TOO_LARGE):
             return Failure(ErrorCode.ROBOTS_UNAVAILABLE, "Its host's robots.txt cannot be read.")
         robots = Robots.parse(body, settings.user_agent, response.url)
-        self._cache.robots.put((origin, settings.user_agent), robots, 500 + 4 * len(body), LONGEST_SECONDS)
+        self._cache.robots[origin, settings.user_agent] = robots, 500 + 4 * len(body)
         return robots

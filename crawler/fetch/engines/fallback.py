@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+from cachetools import FIFOCache
+
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure, Fetcher, Flight, Request
 from crawler.rules.urls import origin_of
@@ -22,7 +24,7 @@ class WithFallback:
         self._strict, self._open_lenient = strict, open_lenient
         self._lenient: Fetcher | None = None
         self._lenient_flights = 0
-        self._origins: dict[str, None] = {}  # oldest first
+        self._origins = FIFOCache[str, None](_REMEMBERED_ORIGINS)
 
     def start(self, request: Request) -> Flight:
         if self._origins and origin_of(request.url) in self._origins:
@@ -60,6 +62,4 @@ class WithFallback:
         for flight in flights:
             if isinstance(flight.result, Failure) and flight.result.code is ErrorCode.BAD_RESPONSE:
                 self._origins[origin_of(flight.request.url)] = None
-                if len(self._origins) > _REMEMBERED_ORIGINS:
-                    del self._origins[next(iter(self._origins))]
         return flights

@@ -1,12 +1,12 @@
 """The cookies of one site (RFC 6265), in a form that workers can share as JSON."""
 
-import calendar
 import re
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from crawler.model.http import Headers
+from crawler.rules.retry import http_date
 from crawler.rules.urls import domain_of, host_of, hostname_of, path_of
 
 MAX_COOKIES = 100
@@ -18,14 +18,6 @@ _MAX_LIFETIME = 400 * 86_400
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _MAX_AGE = re.compile(r"-?[0-9]+")
-_DATE_TOKEN = re.compile(r"[0-9A-Za-z:\x7f-\xff]+")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DATE_PARTS = {
-    "time": re.compile(r"([0-9]{1,2}):([0-9]{1,2}):([0-9]{1,2})(?![0-9])"),
-    "day": re.compile(r"[0-9]{1,2}(?![0-9])"),
-    "month": re.compile("|".join(_MONTHS)),
-    "year": re.compile(r"[0-9]{2,4}(?![0-9])"),
-}
 
 
 class Cookie(NamedTuple):
@@ -174,25 +166,5 @@ def _expiry(attributes: dict[str, str], now: float) -> int | None:
     if _MAX_AGE.fullmatch(max_age := attributes.get("max-age", "")):
         seconds = min(int(max_age), _MAX_LIFETIME)
         return int(now) + 1 + seconds if seconds > 0 else 0
-    expires = _parse_date(attributes.get("expires", ""))
-    return None if expires is None else min(expires, int(now) + _MAX_LIFETIME)
-
-
-def _parse_date(text: str) -> int | None:
-    """RFC 6265, 5.1.1, which takes the parts in any order."""
-    found: dict[str, re.Match[str]] = {}
-    for token in _DATE_TOKEN.findall(text.lower()):
-        for part, pattern in _DATE_PARTS.items():
-            if part not in found and (match := pattern.match(token)):
-                found[part] = match
-                break
-    if len(found) < len(_DATE_PARTS):
-        return None
-    hour, minute, second = map(int, found["time"].groups())
-    year, month, day = int(found["year"][0]), _MONTHS.index(found["month"][0]) + 1, int(found["day"][0])
-    year += 2000 if year < 70 else 1900 if year < 100 else 0
-    if year < 1601 or not 1 <= day <= calendar.monthrange(year, month)[1]:
-        return None
-    if hour > 23 or minute > 59 or second > 59:
-        return None
-    return calendar.timegm((year, month, day, hour, minute, second))
+    expires = http_date(attributes.get("expires", ""))
+    return int(min(expires.timestamp(), now + _MAX_LIFETIME)) if expires else None

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
 
 from crawler.model.errors import CrawlerError
 from crawler.rules.hosts.addresses import is_address
@@ -44,11 +45,10 @@ class Resolver:
     ) -> None:
         self._servers = [_parse_server(server) for server in servers]
         self._hosts = _HostsFile(hosts_file)
-        self._max_names = max_names
         self._timeout = timeout
         self._failure_ttl = failure_ttl
         self._lock = threading.Lock()
-        self._cache: OrderedDict[str, tuple[float, tuple[str, ...], str | None]] = OrderedDict()
+        self._cache = LRUCache[str, tuple[float, tuple[str, ...], str | None]](max_names)
         self._pending: dict[str, Future[Resolution]] = {}
         self._client: DnsClient | None = None
 
@@ -95,7 +95,6 @@ class Resolver:
         if entry := self._cache.get(name):
             expiry, addresses, error = entry
             if (left := expiry - time.monotonic()) > 0:
-                self._cache.move_to_end(name)
                 return Resolution(addresses, left, error)
         if addresses := self._local_addresses(name):
             return self._store(name, Resolution(addresses, LOCAL_TTL))
@@ -110,9 +109,6 @@ class Resolver:
 
     def _store(self, name: str, resolution: Resolution) -> Resolution:
         self._cache[name] = (time.monotonic() + resolution.ttl, resolution.addresses, resolution.error)
-        self._cache.move_to_end(name)
-        if len(self._cache) > self._max_names:
-            self._cache.popitem(last=False)
         return resolution
 
     def _started_client(self) -> "DnsClient":

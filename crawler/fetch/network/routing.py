@@ -3,6 +3,8 @@
 import threading
 from concurrent.futures import Future
 
+from cachetools import FIFOCache
+
 from crawler.fetch.network.dns import Resolution, Resolver
 from crawler.fetch.network.guard import Guard, refusal
 from crawler.fetch.network.proxy import parse_proxy
@@ -26,7 +28,7 @@ class Router:
         self._guard = Guard(options)
         self._resolver = resolver
         self._lock = threading.Lock()
-        self._reachable: dict[str, str | None] = {}
+        self._reachable = FIFOCache[str, str | None](_MAX_REMEMBERED)
 
     def route(self, origin: Origin) -> Route | Failure | Future[Resolution]:
         """A future means that the name is being looked up: give its result to `route_to`."""
@@ -55,8 +57,6 @@ class Router:
         """Start with `address` from now on: it answered after an earlier one did not."""
         with self._lock:
             self._reachable[origin.text] = address
-            if len(self._reachable) > _MAX_REMEMBERED:
-                del self._reachable[next(iter(self._reachable))]
 
 
 def connect_allowance(seconds_left: float, addresses_left: int) -> float:

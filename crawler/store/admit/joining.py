@@ -1,7 +1,7 @@
 """A crawl reaches a URL that has a row already: it joins the row, and goes on through its stored links."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from crawler.model.errors import ErrorCode
@@ -17,102 +17,65 @@ from crawler.store.transaction import Transaction
 
 # Reasons to skip a URL that may not hold for one that a user inserts, or no longer.
 _WORTH_ANOTHER_LOOK = (ErrorCode.TRAP, ErrorCode.EXCLUDED, ErrorCode.PRIVATE_ADDRESS, ErrorCode.ROBOTS)
+_SELECT_ROWS = """SELECT u.id, u.url, u.crawl, u.state, u.error_code, u.content_type, u.redirect_to,
+      u.download, u.http_status, u.fetched_at, q.stage, h.kind AS hop, d.id AS document, f.url_id AS file
+    FROM url u LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id
+    LEFT JOIN document d ON d.id = u.id LEFT JOIN file f ON f.url_id = u.id WHERE u.id IN :keys"""
 
 
 def submitted_known_urls(tx: Transaction, notes: Sequence[Note]) -> list[Note]:
-    """Most submitted URLs are new, and admission sees to those. Returns the rest, each with its id."""
-    by_hash = [note for note in notes if note.url_hash]
-    select = """SELECT url_hash, id, crawl, depth, state,
-                       EXISTS (SELECT 1 FROM crawl_url WHERE url_id = url.id AND seed_id <> url.id)
-                       AND state = 'queued' AS is_target
-                FROM url WHERE url_hash IN :hashes"""
-    rows = (
-        {row[0]: row for row in tx.rows(select, hashes={note.url_hash for note in by_hash})}
-        if by_hash
-        else {}
+    """Most submitted URLs are new, and `new_rows` sees to those. Returns the rest, each with its id."""
+    rows = tx.rows_for(
+        {note.url_hash for note in notes if note.url_hash},
+        """SELECT url_hash, id, crawl, depth, state, state = 'queued' AND
+                  EXISTS (SELECT 1 FROM crawl_url WHERE url_id = url.id AND seed_id <> url.id) AS is_target
+           FROM url WHERE url_hash IN :keys""",
     )
+    by_hash = {row.url_hash: row for row in rows}
     return [note for note in notes if note.url_id] + [
         note._replace(url_id=row.id, url_hash=None)
-        for note in by_hash
-        if (row := rows.get(note.url_hash))
+        for note in notes
+        if (row := by_hash.get(note.url_hash))
         and (row.crawl != note.crawl or row.depth or row.state == State.SKIPPED or row.is_target)
     ]
 
 
 def join_crawls(tx: Transaction, notes: Sequence[Note]) -> None:
-    if not notes:
-        return
     locked, busy = lock_urls(tx, {note.url_id for note in notes if note.url_id})
     leave_notes(tx, {note for note in notes if note.url_id in busy}, after=LATER)
-    rows = _read_rows(tx, locked)
-    known = {
-        id: {r.crawl: r for r in memberships} for id, memberships in read_memberships(tx, locked).items()
-    }
+    rows, stored = {row.id: row for row in tx.rows_for(locked, _SELECT_ROWS)}, read_memberships(tx, locked)
+    known = {id: {each.crawl: each for each in stored[id]} for id in locked}
     noted: dict[int, dict[str, Membership]] = defaultdict(dict)
     again, downloads = set(), set()
     for note in notes:
         if not (row := rows.get(note.url_id or 0)):
             continue
-        membership = note.membership
-        old = noted[row.id].get(membership.crawl) or known.get(row.id, {}).get(membership.crawl)
+        new = note.membership
+        old = noted[row.id].get(new.crawl) or known[row.id].get(new.crawl)
         # Once inserted itself, a row no longer depends on the spelling that it was made for.
         takes_over = note.kind == "submitted" and old and not old.depth and row.stage
-        noted[row.id][membership.crawl] = (
-            _merged(tx, membership, old) if old and not takes_over else membership
-        )
-        tx.new_crawls.add(membership.crawl)
+        noted[row.id][new.crawl] = _merged(tx, new, old) if old and not takes_over else new
+        tx.new_crawls.add(new.crawl)
         if note.download and not row.download:
             downloads.add(row.id)
-        is_newly_wanted = not old or (old.role is not membership.role and improves(membership, old))
+        is_newly_wanted = not old or (old.role is not new.role and improves(new, old))
         if row.stage is None and (row.id in downloads or _needs_fetch(tx, row, note, is_newly_wanted)):
             again.add(row.id)
 
-    changed = [
-        (id, r)
-        for id, memberships in noted.items()
-        for r in memberships.values()
-        if r != known.get(id, {}).get(r.crawl)
-    ]
-    tx.upsert(
-        "crawl_url",
-        ("url_id", *Membership._fields),
-        [(id, *membership) for id, membership in changed],
-        keys=2,
+    changed = [(rows[id], new) for id in noted for new in noted[id].values() if new not in stored[id]]
+    tx.upsert("crawl_url", ("url_id", *Membership._fields), [(row.id, *new) for row, new in changed], keys=2)
+    tx.update(
+        "url", {"depth": "INT"}, [(row.id, new.depth) for row, new in changed if new.crawl == row.crawl]
     )
-    tx.update("url", {"depth": "INT"}, [(id, r.depth) for id, r in changed if r.crawl == rows[id].crawl])
     tx.update("url", {"download": "INT"}, [(id, 1) for id in downloads])
-    readmit(tx, {id for id, r in changed if rows[id].stage == "paused" or (rows[id].stage and r.depth == 0)})
+    readmit(tx, {row.id for row, new in changed if row.stage == "paused" or (row.stage and new.depth == 0)})
     # A fetch that is under way knows nothing of what the newcomer wants kept.
-    again |= {
-        id for id, r in changed if rows[id].stage == "ready" and _joins_with_needs(tx, r, known.get(id, {}))
-    }
+    ready = [(row.id, new) for row, new in changed if row.stage == "ready"]
+    again |= {id for id, new in ready if known[id] and new.crawl not in known[id] and _keeps_more(tx, new)}
     requeue(tx, dict.fromkeys(again, 0), is_refetch=False)
-    schedule_recrawls(tx, [(id, membership.crawl) for id, membership in changed], only_sooner=True)
-    memberships_by_id = {
-        id: list(memberships.values()) for id, memberships in noted.items() if id not in again
-    }
-    _follow_stored(
-        tx,
-        {
-            id: memberships
-            for id, memberships in memberships_by_id.items()
-            if rows[id].stage in (None, "chain")
-        },
-        rows,
-    )
-
-
-def _read_rows(tx: Transaction, ids: Collection[int]) -> dict[int, Any]:
-    return {
-        row.id: row
-        for row in tx.rows(
-            """SELECT u.id, u.url, u.crawl, u.state, u.error_code, u.content_type, u.redirect_to, u.download,
-                      u.http_status, u.fetched_at, q.stage, h.kind AS hop, d.id AS document, f.url_id AS file
-               FROM url u LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id
-               LEFT JOIN document d ON d.id = u.id LEFT JOIN file f ON f.url_id = u.id WHERE u.id IN :ids""",
-            ids=ids,
-        )
-    }
+    schedule_recrawls(tx, [(row.id, new.crawl) for row, new in changed], only_sooner=True)
+    answered = [rows[id] for id in noted if id not in again and rows[id].stage in (None, "chain")]
+    _follow_stored(tx, [(row, [*noted[row.id].values()]) for row in answered])
 
 
 def _merged(tx: Transaction, new: Membership, old: Membership) -> Membership:
@@ -122,12 +85,8 @@ def _merged(tx: Transaction, new: Membership, old: Membership) -> Membership:
     return best
 
 
-def _joins_with_needs(tx: Transaction, membership: Membership, known: Collection[str]) -> bool:
-    return bool(known) and membership.crawl not in known and _keeps_more(tx, membership)
-
-
 def _keeps_more(tx: Transaction, membership: Membership) -> bool:
-    crawl = tx.policy.for_crawl(membership.crawl).crawl
+    crawl = tx.policy.crawl_of(membership)
     return bool(
         crawl.archive
         or (membership.role is Role.PAGE and (crawl.render or crawl.store_text or crawl.submit_forms))
@@ -147,18 +106,15 @@ def _needs_fetch(tx: Transaction, row: Any, note: Note, is_newly_wanted: bool) -
     return is_newly_wanted and _keeps_more(tx, note.membership)
 
 
-def _follow_stored(
-    tx: Transaction, memberships_by_id: dict[int, list[Membership]], rows: dict[int, Any]
-) -> None:
+def _follow_stored(tx: Transaction, rows: Sequence[tuple[Any, list[Membership]]]) -> None:
     aliases, pages = [], {}
-    for id, memberships in memberships_by_id.items():
-        row = rows[id]
+    for row, memberships in rows:
         if row.hop == "spelling" or (row.stage == "chain" and canonical_typed(row.url) != row.url):
-            aliases.append(Alias(id, canonical_typed(row.url), "spelling", memberships, 0, row.download))
+            aliases.append(Alias(row.id, canonical_typed(row.url), "spelling", memberships, 0, row.download))
         elif row.redirect_to:
-            aliases.append(Alias(id, row.redirect_to, "redirect", memberships, 0, row.download))
+            aliases.append(Alias(row.id, row.redirect_to, "redirect", memberships, 0, row.download))
         elif row.document:
-            pages[id] = row.url, memberships
+            pages[row.id] = row.url, memberships
     follow_links(tx, read_stored_links(tx, pages))
     follow_aliases(tx, aliases)
 

@@ -12,7 +12,7 @@ from crawler.rules.hosts.addresses import is_loopback
 from crawler.rules.keys import url_hash
 from crawler.rules.urls import canonical_typed, host_of, hostname_of, why_not_crawlable
 from crawler.store.admit.submit import check_crawl_name, submit
-from crawler.store.mysql.sql import Sql, batched
+from crawler.store.mysql.sql import Sql
 from crawler.store.policy import write_named_row, write_settings
 
 _HOST_COLUMNS = {"delay": "delay", "host_concurrency": "concurrency"}
@@ -83,8 +83,8 @@ def _queue_again(sql: Sql, start: CrawlStart) -> None:
         seeds=[id for row in typed for id in row],
         hosts=start.hosts,
     )
-    for part in batched(sorted({*ids, *(row.id for row in typed)})):
-        sql.run("UPDATE url SET state = 'queued' WHERE id IN :ids AND state <> 'queued'", ids=part)
+    ids = sorted({*ids, *(row.id for row in typed)})
+    sql.run_for(ids, "UPDATE url SET state = 'queued' WHERE id IN :keys AND state <> 'queued'")
 
 
 def _queue_refused(sql: Sql, hosts: Collection[str]) -> int:
@@ -93,8 +93,7 @@ def _queue_refused(sql: Sql, hosts: Collection[str]) -> int:
         "SELECT id FROM url WHERE host IN :hosts AND state = 'skipped' AND error_code = 'private_address'",
         hosts=hosts,
     )
-    for part in batched(ids):
-        sql.run("UPDATE url SET state = 'queued' WHERE id IN :ids AND state = 'skipped'", ids=part)
+    sql.run_for(ids, "UPDATE url SET state = 'queued' WHERE id IN :keys AND state = 'skipped'")
     return len(ids)
 
 

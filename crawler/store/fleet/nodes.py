@@ -20,8 +20,5 @@ def remove_node(sql: Sql, node_id: int) -> None:
 
 def forget_silent_nodes(tx: Transaction) -> None:
     since = tx.after(-tx.settings.lease_seconds)
-    if ids := tx.column(
-        "SELECT id FROM node WHERE heartbeat_at < :since AND id NOT IN (SELECT node_id FROM worker)",
-        since=since,
-    ):
-        tx.run("DELETE FROM node WHERE id IN :ids", ids=ids)
+    select = "SELECT id FROM node WHERE heartbeat_at < :since AND id NOT IN (SELECT node_id FROM worker)"
+    tx.delete("node", "id", tx.column(select, since=since))

@@ -29,18 +29,14 @@ def queue_due_recrawls(tx: Transaction, due_by: datetime | None) -> bool:
         now=due_by or tx.now,
         limit=BATCH,
     )
-    if rows:
-        tx.run("UPDATE url SET next_fetch_at = NULL WHERE id IN :ids", ids=[row.id for row in rows])
-        spellings = {
-            *tx.column(
-                "SELECT src_id FROM hop WHERE src_id IN :ids AND kind = 'spelling'", ids=[r.id for r in rows]
-            )
-        }
-        # In a crawl that repeats, the target of a redirect has a schedule of its own.
-        alone = {row.id for row in rows if tx.policy.for_crawl(row.crawl).crawl.recrawl_after} - spellings
-        ended = [row.id for row in rows if row.state != "queued"]
-        requeue(tx, {id: 0 for id in ended if id in alone}, is_refetch=False)
-        requeue(tx, {id: 0 for id in ended if id not in alone})
+    ids = [row.id for row in rows]
+    tx.run_for(ids, "UPDATE url SET next_fetch_at = NULL WHERE id IN :keys")
+    spellings = tx.set_for(ids, "SELECT src_id FROM hop WHERE src_id IN :keys AND kind = 'spelling'")
+    # In a crawl that repeats, the target of a redirect has a schedule of its own.
+    alone = {row.id for row in rows if tx.policy.for_crawl(row.crawl).crawl.recrawl_after} - spellings
+    ended = [row.id for row in rows if row.state != "queued"]
+    requeue(tx, {id: 0 for id in ended if id in alone}, is_refetch=False)
+    requeue(tx, {id: 0 for id in ended if id not in alone})
     return len(rows) == BATCH
 
 
@@ -53,8 +49,8 @@ def release_unpaused(tx: Transaction) -> bool:
         paused=[crawl.name for crawl in tx.policy.crawls.values() if crawl.paused],
         limit=BATCH,
     )
-    select = "SELECT id FROM crawler_queue WHERE id IN :ids AND stage = 'paused' FOR UPDATE SKIP LOCKED"
-    set_stage(tx, tx.column(select, ids=ids) if ids else (), "new")
+    select = "SELECT id FROM crawler_queue WHERE id IN :keys AND stage = 'paused' FOR UPDATE SKIP LOCKED"
+    set_stage(tx, tx.set_for(ids, select), "new")
     return bool(ids)
 
 
@@ -66,11 +62,8 @@ def release_held(tx: Transaction, hold: Hold) -> bool:
         stage=hold,
         limit=BATCH,
     )
-    tx.update(
-        "crawler_queue",
-        {"stage": "VARCHAR(8)", "host_id": "BIGINT"},
-        [(r[0], "ready", host_id(r[1])) for r in rows],
-    )
+    ready = [(row.id, "ready", host_id(row.host)) for row in rows]
+    tx.update("crawler_queue", {"stage": "VARCHAR(8)", "host_id": "BIGINT"}, ready)
     for _, host, urgency in rows:
         tx.frontier.add_work(host, urgency, budgeted=True).needs = hold
     return len(rows) == BATCH
@@ -86,10 +79,9 @@ def trim_fetch_log(tx: Transaction) -> bool:
         limit=BATCH,
         t=tx.after(-86400 * tx.settings.fetch_log_days),
     )
-    if ids:
-        ids = tx.column("SELECT id FROM fetch_log WHERE id IN :ids FOR UPDATE SKIP LOCKED", ids=ids)
-        tx.delete("fetch_log", "id", ids)
-    return len(ids) == BATCH
+    locked = tx.set_for(ids, "SELECT id FROM fetch_log WHERE id IN :keys FOR UPDATE SKIP LOCKED")
+    tx.delete("fetch_log", "id", locked)
+    return len(locked) == BATCH
 
 
 def names_to_resolve(sql: Sql, skipped: Collection[str], limit: int) -> list[str]:

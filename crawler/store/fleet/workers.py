@@ -3,12 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crawler.model.turn import Fleet
 from crawler.store.frontier import shared_limits
 from crawler.store.frontier.hosts import lock_hosts, save_hosts, wake
-from crawler.store.mysql.sql import Sql, batched
+from crawler.store.mysql.sql import Sql
 from crawler.store.transaction import LeaseLost, Transaction
 
 
@@ -20,10 +20,8 @@ class Identity(NamedTuple):
 
 
 def register(tx: Transaction, identity: Identity) -> int:
-    tx.insert(
-        "INSERT INTO worker (node_id, machine, pid, fetches, lease_until)",
-        [(*identity, tx.after(tx.settings.lease_seconds))],
-    )
+    row = (*identity, tx.after(tx.settings.lease_seconds))
+    tx.insert("INSERT INTO worker (node_id, machine, pid, fetches, lease_until)", [row])
     return int(tx.column("SELECT LAST_INSERT_ID()")[0])
 
 
@@ -62,20 +60,16 @@ def refresh_fleet(tx: Transaction) -> Fleet:
 
 def reap(tx: Transaction, machine: str, is_running: Callable[[int], bool], expired_too: bool) -> list[int]:
     """Hands on the turns of dead workers. On its own machine a worker need not wait for the lease to end."""
-    dead = [
-        id
-        for id, where, pid, lease_until in tx.rows("SELECT id, machine, pid, lease_until FROM worker")
-        if (expired_too and lease_until < tx.now) or (where == machine and not is_running(pid))
-    ]
-    if dead:  # one of them may have renewed its lease since
-        dead = [
-            id
-            for id, where, pid, lease_until in tx.rows(
-                "SELECT id, machine, pid, lease_until FROM worker WHERE id IN :ids FOR UPDATE SKIP LOCKED",
-                ids=dead,
-            )
-            if lease_until < tx.now or (where == machine and not is_running(pid))
-        ]
+
+    def is_dead(row: Any) -> bool:
+        return (expired_too and row.lease_until < tx.now) or (
+            row.machine == machine and not is_running(row.pid)
+        )
+
+    select = "SELECT id, machine, pid, lease_until FROM worker"
+    dead = [row.id for row in tx.rows(select) if is_dead(row)]
+    locked = tx.rows_for(dead, f"{select} WHERE id IN :keys FOR UPDATE SKIP LOCKED")
+    dead = [row.id for row in locked if is_dead(row)]  # one may have renewed its lease since
     if dead:
         retire(tx, dead, has_crashed=True)
     return dead
@@ -98,9 +92,8 @@ def retire(tx: Transaction, worker_ids: Collection[int], has_crashed: bool, hold
         wake(tx, host, 1)
     save_hosts(tx, hosts.values())
     shared_limits.adjust(tx, freed, Counter())
-    for part in batched(url_ids if has_crashed else ()):
-        ids = tx.column("SELECT id FROM crawler_queue WHERE id IN :ids FOR UPDATE SKIP LOCKED", ids=part)
-        tx.run(
-            "UPDATE crawler_queue q FORCE INDEX (PRIMARY) SET crashes = crashes + 1 WHERE id IN :ids",
-            ids=ids,
+    if has_crashed:
+        ids = tx.set_for(url_ids, "SELECT id FROM crawler_queue WHERE id IN :keys FOR UPDATE SKIP LOCKED")
+        tx.run_for(
+            ids, "UPDATE crawler_queue FORCE INDEX (PRIMARY) SET crashes = crashes + 1 WHERE id IN :keys"
         )

@@ -35,10 +35,8 @@ def as_host(row: Sequence[Any]) -> HostSchedule:
 
 
 def lock_hosts(sql: Sql, ids: Collection[int]) -> dict[int, HostSchedule]:
-    statement = (
-        f"SELECT {COLUMNS} FROM frontier FORCE INDEX (PRIMARY) WHERE id IN :ids ORDER BY id FOR UPDATE"
-    )
-    return {row[0]: as_host(row) for part in batched(sorted(ids)) for row in sql.rows(statement, ids=part)}
+    select = f"SELECT {COLUMNS} FROM frontier FORCE INDEX (PRIMARY) WHERE id IN :keys ORDER BY id FOR UPDATE"
+    return {row[0]: as_host(row) for row in sql.rows_for(sorted(ids), select)}
 
 
 def save_hosts(sql: Sql, hosts: Iterable[HostSchedule]) -> None:
@@ -86,14 +84,8 @@ def apply_changes(tx: Transaction) -> None:
 
 
 def _add_missing(tx: Transaction, new_work: dict[int, tuple[str, NewWork]]) -> None:
-    present = {
-        id
-        for ids in batched(new_work)
-        for id in tx.column("SELECT id FROM frontier WHERE id IN :ids", ids=ids)
-    }
-    missing = [
-        (id, name, work.budgeted) for id, (name, work) in sorted(new_work.items()) if id not in present
-    ]
+    present = tx.set_for(new_work, "SELECT id FROM frontier WHERE id IN :keys")
+    missing = sorted((id, name, work.budgeted) for id, (name, work) in new_work.items() if id not in present)
     tx.insert("INSERT IGNORE INTO frontier (id, host, budgeted)", missing)
     tx.frontier.new_hosts.update(name for _, name, _ in missing)
 

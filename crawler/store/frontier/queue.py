@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from crawler.model.turn import HostSchedule
 from crawler.model.work import Claim, Membership, Role, StoredVersion
-from crawler.store.mysql.sql import Sql, batched
+from crawler.store.mysql.sql import Sql
 from crawler.store.transaction import Transaction
 
 _ROLES = {role.value: role for role in Role}
@@ -55,48 +55,37 @@ def _front(host: HostSchedule, rows: list[list[Any]], now: datetime, is_down: bo
 
 def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
     claims: dict[int, Claim] = {}
-    fetched_before = []
-    for part in batched(ids):
-        for row in sql.rows(
-            """SELECT STRAIGHT_JOIN q.id, u.url, q.queued_at, q.version, q.urgency, q.fail_cnt, q.failed_at,
-                      q.crashes, u.download, u.changed_at IS NOT NULL, c.crawl, c.depth, c.seed_id, c.role
-               FROM crawler_queue q JOIN url u ON u.id = q.id JOIN crawl_url c ON c.url_id = q.id
-               WHERE q.id IN :ids""",
-            ids=part,
-        ):
-            id, url, *queue_values, has_document, crawl, depth, seed_id, role = row
-            membership = Membership(crawl, depth, seed_id, _ROLES[role])
-            if id in claims:
-                claims[id].memberships += (membership,)
-            else:
-                claims[id] = Claim(id, url, (membership,), *queue_values)
-                if has_document:
-                    fetched_before.append(id)
-    for part in batched(fetched_before):
-        for id, *version in sql.rows(
-            "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval "
-            "FROM document WHERE id IN :ids",
-            ids=part,
-        ):
-            claims[id].previous = StoredVersion(*version)
+    fetched_before = set()
+    for id, url, *queue_values, has_document, crawl, depth, seed_id, role in sql.rows_for(
+        ids,
+        """SELECT STRAIGHT_JOIN q.id, u.url, q.queued_at, q.version, q.urgency, q.fail_cnt, q.failed_at,
+                  q.crashes, u.download, u.changed_at IS NOT NULL, c.crawl, c.depth, c.seed_id, c.role
+           FROM crawler_queue q JOIN url u ON u.id = q.id JOIN crawl_url c ON c.url_id = q.id
+           WHERE q.id IN :keys""",
+    ):
+        claim = claims.setdefault(id, Claim(id, url, (), *queue_values))
+        claim.memberships += (Membership(crawl, depth, seed_id, _ROLES[role]),)
+        if has_document:
+            fetched_before.add(id)
+    select = "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval FROM document"
+    for id, *version in sql.rows_for(fetched_before, f"{select} WHERE id IN :keys"):
+        claims[id].previous = StoredVersion(*version)
     return claims
 
 
 def read_memberships(sql: Sql, ids: Collection[int]) -> dict[int, list[Membership]]:
     memberships: dict[int, list[Membership]] = defaultdict(list)
-    for part in batched(ids):
-        for id, crawl, depth, seed_id, role in sql.rows(
-            "SELECT url_id, crawl, depth, seed_id, role FROM crawl_url WHERE url_id IN :ids", ids=part
-        ):
-            memberships[id].append(Membership(crawl, depth, seed_id, _ROLES[role]))
+    select = "SELECT url_id, crawl, depth, seed_id, role FROM crawl_url WHERE url_id IN :keys"
+    for id, crawl, depth, seed_id, role in sql.rows_for(ids, select):
+        memberships[id].append(Membership(crawl, depth, seed_id, _ROLES[role]))
     return memberships
 
 
 def lock_urls(sql: Sql, ids: Collection[int]) -> tuple[set[int], set[int]]:
     """Returns the ids that are now locked, and those that someone else holds. The rest are gone."""
-    select = "SELECT id FROM url FORCE INDEX (PRIMARY) WHERE id IN :ids"
-    locked = {id for part in batched(ids) for id in sql.column(select + " FOR UPDATE SKIP LOCKED", ids=part)}
-    return locked, {id for part in batched({*ids} - locked) for id in sql.column(select, ids=part)}
+    select = "SELECT id FROM url FORCE INDEX (PRIMARY) WHERE id IN :keys"
+    locked = sql.set_for(ids, f"{select} FOR UPDATE SKIP LOCKED")
+    return locked, sql.set_for({*ids} - locked, select)
 
 
 # The functions below need the rows of `url` locked.
@@ -104,9 +93,7 @@ def lock_urls(sql: Sql, ids: Collection[int]) -> tuple[set[int], set[int]]:
 
 def requeue(tx: Transaction, hops_by_id: Mapping[int, int], is_refetch: bool = True) -> None:
     """What `UPDATE url SET state = 'queued'` does for a user. A refetch passes on to a redirect's target."""
-    if not hops_by_id:
-        return
-    tx.run("UPDATE url SET state = 'queued' WHERE id IN :ids", ids=hops_by_id)
+    tx.run_for(hops_by_id, "UPDATE url SET state = 'queued' WHERE id IN :keys")
     tx.insert(
         "INSERT INTO crawler_queue (id, hops, version, queued_at)",
         [(id, hops, int(is_refetch), tx.now) for id, hops in hops_by_id.items()],
@@ -117,21 +104,11 @@ def requeue(tx: Transaction, hops_by_id: Mapping[int, int], is_refetch: bool = T
 
 def readmit(sql: Sql, ids: Collection[int]) -> None:
     """Has the urgency and the holds of waiting rows worked out again."""
-    for part in batched(ids):
-        sql.run(
-            "UPDATE crawler_queue SET stage = 'new', host_id = 0 WHERE id IN :ids AND stage <> 'chain'",
-            ids=part,
-        )
+    sql.run_for(
+        ids, "UPDATE crawler_queue SET stage = 'new', host_id = 0 WHERE id IN :keys AND stage <> 'chain'"
+    )
 
 
 def set_stage(sql: Sql, ids: Collection[int], stage: str) -> None:
-    for part in batched(ids):
-        sql.run(
-            "UPDATE crawler_queue SET stage = :stage, host_id = 0, due_at = NULL WHERE id IN :ids",
-            stage=stage,
-            ids=part,
-        )
-
-
-def dequeue(sql: Sql, ids: Collection[int]) -> None:
-    sql.delete("crawler_queue", "id", ids)
+    update = "UPDATE crawler_queue SET stage = :stage, host_id = 0, due_at = NULL WHERE id IN :keys"
+    sql.run_for(ids, update, stage=stage)

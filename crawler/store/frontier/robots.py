@@ -39,13 +39,15 @@ def read_records(sql: Sql, host_ids: Collection[int]) -> list[RobotsRecord]:
 
 
 def read_bodies(sql: Sql, records: Collection[RobotsRecord]) -> dict[str, bytes]:
-    rows = sql.rows("SELECT origin, body FROM robots WHERE host_id IN :ids", ids={r.host_id for r in records})
+    rows = sql.rows_for(
+        {each.host_id for each in records}, "SELECT origin, body FROM robots WHERE host_id IN :keys"
+    )
     return {origin: body or b"" for origin, body in rows}
 
 
 def read_sitemaps(sql: Sql, origins: Collection[str]) -> dict[str, list[str]]:
     ids = {host_id(host_of(origin + "/")) for origin in origins}
-    rows = sql.rows("SELECT origin, sitemaps FROM robots WHERE host_id IN :ids AND sitemaps <> ''", ids=ids)
+    rows = sql.rows_for(ids, "SELECT origin, sitemaps FROM robots WHERE host_id IN :keys AND sitemaps <> ''")
     return {origin: sitemaps.split("\n") for origin, sitemaps in rows}
 
 

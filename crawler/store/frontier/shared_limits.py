@@ -58,10 +58,8 @@ class SharedLimits:
             self._limits |= self._lock(missing)
 
     def _lock(self, names: Collection[str]) -> dict[str, SharedLimit]:
-        select = f"SELECT {', '.join(_NAMES)} FROM shared_limit WHERE name IN :names FOR UPDATE SKIP LOCKED"
-        return {
-            row[0]: SharedLimit(*row) for part in batched(names) for row in self._tx.rows(select, names=part)
-        }
+        select = f"SELECT {', '.join(_NAMES)} FROM shared_limit WHERE name IN :keys FOR UPDATE SKIP LOCKED"
+        return {row[0]: SharedLimit(*row) for row in self._tx.rows_for(names, select)}
 
     def grant(
         self, host: HostSchedule, slots: int, requests: int, horizon: datetime
@@ -135,14 +133,8 @@ def adjust(sql: Sql, freed: Counter[str], linking_domains: Counter[str]) -> None
 
 def note_domain_links(tx: Transaction, pairs: Collection[tuple[str, str]]) -> None:
     """Each pair is the domain that is linked to, and the one that links."""
-    known = {
-        tuple(row)
-        for part in batched(pairs, 500)
-        for row in tx.rows(
-            "SELECT dst_domain, src_domain FROM domain_link WHERE (dst_domain, src_domain) IN :pairs",
-            pairs=part,
-        )
-    }
+    select = "SELECT dst_domain, src_domain FROM domain_link WHERE (dst_domain, src_domain) IN :pairs"
+    known = {tuple(row) for part in batched(pairs, 500) for row in tx.rows(select, pairs=part)}
     new = sorted(pair for pair in pairs if pair not in known)
     tx.insert("INSERT IGNORE INTO domain_link (dst_domain, src_domain)", new)
     tx.frontier.linking_domains.update(target for target, _ in new)

@@ -1,4 +1,4 @@
-"""Passing a row's result up to the spellings and redirects that lead to it."""
+"""Copying a row's result to its aliases: the spellings and redirects that lead to it."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -7,7 +7,6 @@ from crawler.model.errors import ErrorCode
 from crawler.model.work import State
 from crawler.store.frontier.queue import lock_urls
 from crawler.store.inbox import LATER, Note, leave_notes
-from crawler.store.mysql.sql import batched
 from crawler.store.transaction import Transaction
 from crawler.store.url_results import UrlResult, read_results, write_results
 
@@ -18,28 +17,20 @@ def update_aliases(tx: Transaction, ids: Collection[int]) -> None:
     """`ids` are locked or deleted. Each level is locked before the next is read, so no new hop is missed."""
     level, visited = set(ids), set(ids)
     while level:
-        hops = [
-            hop
-            for part in batched(level)
-            for hop in tx.rows("SELECT src_id, dst_id, kind FROM hop WHERE dst_id IN :ids", ids=part)
-            if hop[0] not in visited
-        ]
-        level = copy_results(tx, hops)
+        hops = tx.rows_for(level, "SELECT src_id, dst_id, kind FROM hop WHERE dst_id IN :keys")
+        level = copy_results(tx, [hop for hop in hops if hop[0] not in visited])
         visited |= level
 
 
 def copy_results(tx: Transaction, hops: Collection[tuple[int, int, str]]) -> set[int]:
     """Gives the source of each hop the result of its target, if that has one. Returns the changed rows."""
-    if not hops:
-        return set()
     targets = read_results(tx, {dst_id for _, dst_id, _ in hops})
     hops = [hop for hop in hops if hop[1] not in targets or targets[hop[1]].state != State.QUEUED]
     locked, busy = lock_urls(tx, [src_id for src_id, _, _ in hops])
     leave_notes(tx, {Note("settle", dst_id) for src_id, dst_id, _ in hops if src_id in busy}, after=LATER)
+    # A row that is to be fetched again will find its own way.
+    locked -= tx.set_for(locked, "SELECT id FROM crawler_queue WHERE id IN :keys AND stage <> 'chain'")
     sources = read_results(tx, locked)
-    for part in batched(locked):  # a row that is to be fetched again will find its own way
-        for id in tx.column("SELECT id FROM crawler_queue WHERE id IN :ids AND stage <> 'chain'", ids=part):
-            del sources[id]
     results = [_copied(sources[src], targets.get(dst), kind) for src, dst, kind in hops if src in sources]
     changed = [result for result in results if result != sources[result.id]]
     write_results(tx, changed)

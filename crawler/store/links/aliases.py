@@ -1,11 +1,11 @@
-"""Rows that lead to another row: a typed spelling to its canonical URL, a redirect to its target.
+"""Aliases are rows that lead to another: a typed spelling to its canonical URL, a redirect to its target.
 
 Every hop is a row of its own and goes through the queue, so politeness, robots.txt and the guard apply to it.
-The source waits in the stage `chain` until its target has ended.
+The alias waits in the stage `chain` until its target has ended.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from crawler.model.errors import ErrorCode
@@ -15,14 +15,20 @@ from crawler.rules.keys import url_hash
 from crawler.rules.retry import MAX_REDIRECTS
 from crawler.rules.scope import Seed
 from crawler.store.frontier.queue import lock_urls, readmit, requeue, set_stage
-from crawler.store.inbox import LATER, Note, leave_notes
+from crawler.store.inbox import LATER, Note, leave_notes, retry_later
 from crawler.store.links.alias_results import copy_results, update_aliases
 from crawler.store.links.candidate import Candidate
 from crawler.store.links.discovery import discover
-from crawler.store.links.following import seeds_of
-from crawler.store.mysql.sql import batched
+from crawler.store.links.seeds import seeds_of
 from crawler.store.transaction import Transaction
 from crawler.store.url_results import read_results, write_results
+
+_SELECT_TARGETS = """SELECT u.id, u.state, q.stage, q.queued_at,
+      u.fetched_at - INTERVAL 1000 * COALESCE((
+        SELECT duration_ms FROM fetch_log FORCE INDEX (fetch_log_by_url)
+        WHERE url_id = u.id ORDER BY id DESC LIMIT 1), 0) MICROSECOND,
+      u.priority, h.dst_id FROM url u
+    LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id WHERE u.id IN :keys"""
 
 
 @dataclass(slots=True)
@@ -56,29 +62,15 @@ class LockedTargets:
 
     def __init__(self, tx: Transaction, urls: Collection[str]) -> None:
         by_hash = {url_hash(url): url for url in urls}
-        self.ids = {
-            by_hash[hash]: id
-            for part in batched(by_hash)
-            for id, hash in tx.rows("SELECT id, url_hash FROM url WHERE url_hash IN :hashes", hashes=part)
-        }
+        found = tx.rows_for(by_hash, "SELECT id, url_hash FROM url WHERE url_hash IN :keys")
+        self.ids = {by_hash[hash]: id for id, hash in found}
         self.rows: dict[int, _Row] = {}
         self._busy: set[int] = set()
         level = set(self.ids.values())
         while level:
             locked, busy = lock_urls(tx, level)
             self._busy |= busy
-            for part in batched(locked):
-                for id, *values in tx.rows(
-                    """SELECT u.id, u.state, q.stage, q.queued_at,
-                              u.fetched_at - INTERVAL 1000 * COALESCE((
-                                SELECT duration_ms FROM fetch_log FORCE INDEX (fetch_log_by_url)
-                                WHERE url_id = u.id ORDER BY id DESC LIMIT 1), 0) MICROSECOND,
-                              u.priority, h.dst_id FROM url u
-                       LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id
-                       WHERE u.id IN :ids""",
-                    ids=part,
-                ):
-                    self.rows[id] = _Row(*values)
+            self.rows |= {id: _Row(*values) for id, *values in tx.rows_for(locked, _SELECT_TARGETS)}
             level = {next_id for id in locked if (next_id := self._next(id))} - self.rows.keys() - self._busy
 
     def _next(self, id: int) -> int | None:
@@ -102,11 +94,7 @@ def follow_aliases(tx: Transaction, aliases: Sequence[Alias]) -> None:
         return
     set_stage(tx, [alias.id for alias in aliases if alias.queued_at], "chain")
     held_up = discover(tx, _candidates(tx, [alias for alias in aliases if not _is_endless(alias)]))
-    leave_notes(
-        tx,
-        [Note.reached(each.id, r) for each in aliases if each.id in held_up for r in each.memberships],
-        after=LATER,
-    )
+    retry_later(tx, {alias.id: alias.memberships for alias in aliases if alias.id in held_up})
     targets = LockedTargets(tx, {alias.target for alias in aliases})
     hops, stale, refetches = [], [], {}
     endings: dict[int, ErrorCode | None] = {}
@@ -147,7 +135,7 @@ def _hops_of_target(alias: Alias) -> int:
 
 
 def _is_outdated(target: _Row, alias: Alias) -> bool:
-    """Whether the target should be fetched again for this lead's sake."""
+    """Whether the target should be fetched again for this alias's sake."""
     if not alias.queued_at:
         return False
     if target.stage:  # its request may be under way, and then it is older than the wish to fetch again
@@ -166,48 +154,27 @@ def _pass_priority_on(tx: Transaction, alias: Alias, targets: LockedTargets) -> 
 
 
 def _candidates(tx: Transaction, aliases: Sequence[Alias]) -> list[Candidate]:
-    seeds = seeds_of(
-        tx, [membership for alias in aliases for membership in alias.memberships if membership.depth]
-    )
-    return [
-        Candidate(
-            alias.target,
-            url_hash(alias.target),
-            membership._replace(role=role),
-            alias.id,
-            priority=alias.priority,
-            hops=_hops_of_target(alias),
-            download=alias.download,
-            may_be_trap=False,
-        )
-        for alias in aliases
-        for membership in alias.memberships
-        if (
-            role := role_of_redirect(
-                alias.target,
-                membership,
-                tx.policy.for_crawl(membership.crawl),
-                seeds.get(membership.seed_id) or Seed([]),
-            )
-        )
-    ]
+    seeds = seeds_of(tx, [each for alias in aliases for each in alias.memberships if each.depth])
+    candidates = []
+    for alias in aliases:
+        for source in alias.memberships:
+            seed, hash = seeds.get(source.seed_id) or Seed([]), url_hash(alias.target)
+            if role := role_of_redirect(alias.target, source, tx.policy.for_crawl(source.crawl), seed):
+                target = Candidate(
+                    alias.target, hash, source._replace(role=role), alias.id, may_be_trap=False
+                )
+                target.priority, target.download = alias.priority, alias.download
+                target.hops = _hops_of_target(alias)
+                candidates.append(target)
+    return candidates
 
 
 def _end(tx: Transaction, endings: dict[int, ErrorCode | None]) -> None:
     """Ends redirects that go on for ever, and those whose target no crawl wants."""
     message = f"The redirects do not end within {MAX_REDIRECTS} hops; the view redirect_chain shows them."
-    write_results(
-        tx,
-        [
-            replace(
-                result,
-                state=State.FAILED if endings[id] else State.DONE,
-                title=None,
-                final_id=None,
-                error_code=endings[id],
-                error=message if endings[id] else None,
-            )
-            for id, result in read_results(tx, endings).items()
-            if result.state == State.QUEUED
-        ],
-    )
+    results = [result for result in read_results(tx, endings).values() if result.state == State.QUEUED]
+    for result in results:
+        result.title = result.final_id = None
+        result.error_code = endings[result.id]
+        result.state, result.error = (State.FAILED, message) if result.error_code else (State.DONE, None)
+    write_results(tx, results)

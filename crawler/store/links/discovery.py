@@ -9,10 +9,10 @@ from crawler.rules.following import improves
 from crawler.rules.keys import host_id, urgency
 from crawler.rules.urls import host_of
 from crawler.store.inbox import Note, leave_notes
-from crawler.store.links import quotas
 from crawler.store.links.candidate import Candidate
 from crawler.store.links.gaps import find_gapped
-from crawler.store.links.seeds import load_seeds
+from crawler.store.links.quotas import note_suspicion, within_quotas
+from crawler.store.links.seeds import seeds_of
 from crawler.store.mysql.sql import Sql, batched
 from crawler.store.transaction import Transaction
 
@@ -34,26 +34,20 @@ def discover(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
     candidates = [candidate for candidate in candidates if candidate.hash not in blocked]
     first: dict[bytes, Candidate] = {}
     for candidate in candidates:
-        best = first.setdefault(candidate.hash, candidate)
-        if best.membership.crawl == candidate.membership.crawl and improves(
-            candidate.membership, best.membership
-        ):
+        new, best = candidate.membership, first.setdefault(candidate.hash, candidate).membership
+        if new.crawl == best.crawl and improves(new, best):
             first[candidate.hash] = candidate
 
     bloom = tx.cache.bloom
     doubtful = [
-        hash
-        for hash, each in first.items()
-        if quotas.note_suspicion(tx, each) or tx.conflicts or hash in bloom
+        key for key, each in first.items() if note_suspicion(tx, each) or tx.conflicts or key in bloom
     ]
     tx.counts.update(seen_lookups=len(doubtful), seen_bloom_skips=len(first) - len(doubtful))
     rows = _look_up(tx, doubtful)
-    gapped = find_gapped(tx, [candidate for hash, candidate in first.items() if hash not in rows])
+    unknown = [candidate for candidate in first.values() if candidate.hash not in rows]
+    gapped = find_gapped(tx, unknown)
     held_up |= {candidate.source_id for candidate in candidates if candidate.hash in gapped}
-    new = quotas.within_quotas(
-        tx, [each for hash, each in first.items() if hash not in rows and hash not in gapped]
-    )
-    rows |= _insert(tx, new)
+    rows |= _insert(tx, within_quotas(tx, [each for each in unknown if each.hash not in gapped]))
     bloom.update(rows)
     _join_crawls(tx, [candidate for candidate in candidates if candidate.hash in rows], rows)
     return held_up
@@ -61,42 +55,23 @@ def discover(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
 
 def _look_up(tx: Transaction, hashes: Collection[bytes]) -> dict[bytes, _Row]:
     rows: dict[bytes, _Row] = {}
-    for part in batched(hashes):
-        for hash, id, download, is_admitted, crawl, depth, seed_id, role in tx.rows(
-            """SELECT u.url_hash, u.id, u.download, u.host IS NOT NULL, c.crawl, c.depth, c.seed_id, c.role
-               FROM url u FORCE INDEX (url_is_unique) LEFT JOIN crawl_url c ON c.url_id = u.id
-               WHERE u.url_hash IN :hashes""",
-            hashes=part,
-        ):
-            row = rows.setdefault(hash, _Row(id, download, is_admitted))
-            if role:
-                row.memberships[crawl] = Membership(crawl, depth, seed_id, Role(role))
+    for hash, id, download, is_admitted, crawl, depth, seed_id, role in tx.rows_for(
+        hashes,
+        """SELECT u.url_hash, u.id, u.download, u.host IS NOT NULL, c.crawl, c.depth, c.seed_id, c.role
+           FROM url u FORCE INDEX (url_is_unique) LEFT JOIN crawl_url c ON c.url_id = u.id
+           WHERE u.url_hash IN :keys""",
+    ):
+        row = rows.setdefault(hash, _Row(id, download, is_admitted))
+        if role:
+            row.memberships[crawl] = Membership(crawl, depth, seed_id, Role(role))
     return rows
 
 
 def _insert(tx: Transaction, new: list[Candidate]) -> dict[bytes, _Row]:
     new.sort(key=lambda candidate: candidate.hash)  # one order for all writers, or they deadlock
     tx.cache.attempted_hashes += [candidate.hash for candidate in new]
-    tx.insert(
-        "INSERT IGNORE INTO url "
-        "(url, host, crawl, depth, priority, download, state, error_code, error, created_at)",
-        (
-            (
-                each.url,
-                host_of(each.url),
-                each.membership.crawl,
-                each.membership.depth,
-                each.priority,
-                each.download,
-            )
-            + (
-                ("skipped", ErrorCode.TRAP, each.trap, tx.now)
-                if each.trap
-                else ("queued", None, None, tx.now)
-            )
-            for each in new
-        ),
-    )
+    columns = "url, host, crawl, depth, priority, download, state, error_code, error, created_at"
+    tx.insert(f"INSERT IGNORE INTO url ({columns})", [(*_url_row(each), tx.now) for each in new])
     rows = _look_up(tx, [candidate.hash for candidate in new])
     members, queued, trapped = [], [], []
     for candidate in new:
@@ -118,37 +93,31 @@ def _insert(tx: Transaction, new: list[Candidate]) -> dict[bytes, _Row]:
     return rows
 
 
+def _url_row(new: Candidate) -> tuple[object, ...]:
+    state = ("skipped", ErrorCode.TRAP, new.trap) if new.trap else ("queued", None, None)
+    return new.url, host_of(new.url), *new.membership[:2], new.priority, new.download, *state
+
+
 def _join_crawls(tx: Transaction, candidates: Sequence[Candidate], rows: dict[bytes, _Row]) -> None:
     """A known URL that is reached by another crawl or a better way gets a note, so that no lock is needed."""
     notes = {}
     for candidate in candidates:
-        row, membership = rows[candidate.hash], candidate.membership
-        old = row.memberships.get(membership.crawl)
-        if (
-            not old
-            or improves(membership, old)
-            or widens(tx, membership, old)
-            or candidate.download > row.download
-        ):
-            notes[Note.reached(row.id, membership, candidate.download)] = True
-            row.memberships[membership.crawl] = membership
+        row, new = rows[candidate.hash], candidate.membership
+        old = row.memberships.get(new.crawl)
+        if not old or improves(new, old) or widens(tx, new, old) or candidate.download > row.download:
+            notes[Note.reached(row.id, new, candidate.download)] = True
+            row.memberships[new.crawl] = new
         if candidate.cache_key:
-            depth = (
-                min(old.depth, membership.depth) if old and old.role is membership.role else membership.depth
-            )
+            depth = min(old.depth, new.depth) if old and old.role is new.role else new.depth
             tx.seen[candidate.cache_key] = min(depth, tx.seen.get(candidate.cache_key, depth))
     leave_notes(tx, notes)
 
 
 def widens(tx: Transaction, new: Membership, old: Membership) -> bool:
     """Whether `new` comes from a seed with a shorter prefix, which follows more of the page's links."""
-    if (
-        new.seed_id == old.seed_id
-        or new.role is not Role.PAGE
-        or tx.policy.for_crawl(new.crawl).crawl.scope != "prefix"
-    ):
+    if new.seed_id == old.seed_id or new.role is not Role.PAGE or tx.policy.crawl_of(new).scope != "prefix":
         return False
-    seeds = load_seeds(tx, {new.seed_id, old.seed_id})
+    seeds = seeds_of(tx, [new, old])
     ours, theirs = seeds.get(new.seed_id), seeds.get(old.seed_id)
     return bool(ours and theirs and ours.covers_prefixes_of(theirs) and not theirs.covers_prefixes_of(ours))
 

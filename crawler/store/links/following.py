@@ -1,7 +1,7 @@
 """Following the links of pages, whether they have just been fetched or are read from the tables."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from crawler.model.document import Link, LinkKind, SitemapEntry
@@ -12,12 +12,11 @@ from crawler.rules.scope import Seed
 from crawler.rules.urls import domain_of, host_of, origin_of
 from crawler.store.frontier.robots import read_sitemaps
 from crawler.store.frontier.shared_limits import note_domain_links
-from crawler.store.inbox import LATER, Note, leave_notes
+from crawler.store.inbox import retry_later
 from crawler.store.links.candidate import Candidate
 from crawler.store.links.discovery import discover
 from crawler.store.links.quotas import restart_archives
-from crawler.store.links.seeds import load_seeds
-from crawler.store.mysql.sql import batched
+from crawler.store.links.seeds import seeds_of
 from crawler.store.transaction import Transaction
 
 _NOT_TRAPS = (LinkKind.FORM, LinkKind.EXTRACTED, LinkKind.DOWNLOAD)  # the user asked for these
@@ -39,23 +38,19 @@ def follow_links(tx: Transaction, pages: Sequence[PageLinks]) -> None:
     """Queues the new URLs that the pages' crawls want. A page that a lock holds up is noted for later."""
     restart_archives(tx, {page.id: page.url for page in pages})
     held_up = discover(tx, _candidates(tx, pages))
-    notes = [Note.reached(page.id, each) for page in pages if page.id in held_up for each in page.memberships]
-    leave_notes(tx, notes, after=LATER)
+    retry_later(tx, {page.id: page.memberships for page in pages if page.id in held_up})
 
 
 def read_stored_links(
     tx: Transaction, pages: Mapping[int, tuple[str, Sequence[Membership]]]
 ) -> list[PageLinks]:
     links, entries = defaultdict(list), defaultdict(list)
-    for ids in batched(pages):
-        for id, url, kind, anchor, nofollow in tx.rows(
-            "SELECT src_id, dst_url, kind, anchor, nofollow FROM document_link WHERE src_id IN :ids", ids=ids
-        ):
-            links[id].append(Link(url, LinkKind(kind), anchor, None, not nofollow))
-        for id, url, is_sitemap in tx.rows(
-            "SELECT sitemap_id, url, is_sitemap FROM sitemap_entry WHERE sitemap_id IN :ids", ids=ids
-        ):
-            entries[id].append(SitemapEntry(url, is_sitemap))
+    select = "SELECT src_id, dst_url, kind, anchor, nofollow FROM document_link WHERE src_id IN :keys"
+    for id, url, kind, anchor, nofollow in tx.rows_for(pages, select):
+        links[id].append(Link(url, LinkKind(kind), anchor, None, not nofollow))
+    select = "SELECT sitemap_id, url, is_sitemap FROM sitemap_entry WHERE sitemap_id IN :keys"
+    for id, url, is_sitemap in tx.rows_for(pages, select):
+        entries[id].append(SitemapEntry(url, is_sitemap))
     stored = []
     for id, (url, memberships) in pages.items():
         targets = [link.url for link in links[id]] + [entry.url for entry in entries[id]]
@@ -66,12 +61,7 @@ def read_stored_links(
 
 def _candidates(tx: Transaction, pages: Sequence[PageLinks]) -> list[Candidate]:
     """The URLs that the pages' crawls want, less those that this worker knows them to have."""
-    sources = [
-        (each, membership)
-        for each in pages
-        for membership in each.memberships
-        if membership.role is not Role.CHECK
-    ]
+    sources = [(page, each) for page in pages for each in page.memberships if each.role is not Role.CHECK]
     seeds = seeds_of(tx, [membership for _, membership in sources])
     batch: dict[bytes, int] = {}
     candidates: list[Candidate] = []
@@ -86,16 +76,8 @@ def _candidates(tx: Transaction, pages: Sequence[PageLinks]) -> list[Candidate]:
     return candidates
 
 
-def seeds_of(tx: Transaction, memberships: Collection[Membership]) -> dict[int, Seed]:
-    return load_seeds(
-        tx,
-        {membership.seed_id for membership in memberships},
-        {r.seed_id for r in memberships if r.depth == 0},
-    )
-
-
 def _cache_tag(tx: Transaction, membership: Membership, role: Role) -> bytes:
-    is_by_seed = tx.policy.for_crawl(membership.crawl).crawl.scope == "prefix"
+    is_by_seed = tx.policy.crawl_of(membership).scope == "prefix"
     return f"{role[0]}{membership.seed_id if is_by_seed else ''} {membership.crawl}".encode()
 
 
@@ -143,14 +125,10 @@ def _from_entries(
 ) -> Iterator[Candidate]:
     policy = tx.policy.for_crawl(sitemap.crawl)
     for entry in entries:
-        membership, priority = (
-            membership_of_entry(entry, sitemap, policy, seed),
-            page.link_priorities.get(entry.url, 0),
-        )
-        if membership and priority is not None:  # what a site lists is finite, however it looks
-            yield Candidate(
-                entry.url, url_hash(entry.url), membership, page.id, b"", priority, may_be_trap=False
-            )
+        url, priority = entry.url, page.link_priorities.get(entry.url, 0)
+        if priority is not None and (membership := membership_of_entry(entry, sitemap, policy, seed)):
+            # What a site lists is finite, however it looks.
+            yield Candidate(url, url_hash(url), membership, page.id, b"", priority, may_be_trap=False)
 
 
 def _robots_sitemaps(
@@ -163,19 +141,16 @@ def _robots_sitemaps(
         if membership.role is Role.PAGE and (membership.depth == 0 or not tx.cache.seen.has(key, 0)):
             firsts.setdefault(key, (page, membership))
             tx.seen[key] = 0
-    listed = read_sitemaps(tx, {origin_of(page.url) for page, _ in firsts.values()}) if firsts else {}
+    listed = read_sitemaps(tx, {origin_of(page.url) for page, _ in firsts.values()})
     for page, membership in firsts.values():
-        yield (
-            page,
-            membership,
-            [SitemapEntry(url, is_sitemap=True) for url in listed.get(origin_of(page.url), ())],
-        )
+        urls = listed.get(origin_of(page.url), ())
+        yield page, membership, [SitemapEntry(url, is_sitemap=True) for url in urls]
 
 
 def _count_domain_links(tx: Transaction, sources: Sequence[tuple[PageLinks, Membership]]) -> None:
     pairs = set()
     for page, membership in sources:
-        if membership.role is Role.PAGE and tx.policy.for_crawl(membership.crawl).crawl.scope == "any":
+        if membership.role is Role.PAGE and tx.policy.crawl_of(membership).scope == "any":
             source = domain_of(host_of(page.url))
             targets = {domain_of(host_of(link.url)) for link in page.links if link.follow} - {source}
             pairs |= {(target, source) for target in targets}

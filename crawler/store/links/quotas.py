@@ -1,6 +1,7 @@
 """Counts that end a crawl: `max_pages`, the allowance of a suspected trap, and `max_form_urls`."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from crawler.model.work import Role
 from crawler.rules.traps import archive_day, suspect
@@ -15,7 +16,7 @@ Key = tuple[str, str, str]  # host, kind, name
 
 def note_suspicion(tx: Transaction, candidate: Candidate) -> bool:
     """Notes any suspicion. Returns whether the candidate counts towards a quota."""
-    candidate.may_be_trap &= bool(tx.policy.for_crawl(candidate.membership.crawl).crawl.detect_traps)
+    candidate.may_be_trap &= bool(tx.policy.crawl_of(candidate.membership).detect_traps)
     if candidate.may_be_trap:
         candidate.suspicion = suspect(candidate.url, tx.now.date()) or archive_day(candidate.url)
     return bool(_limits(tx, candidate))
@@ -29,7 +30,8 @@ def within_quotas(tx: Transaction, candidates: Sequence[Candidate]) -> list[Cand
     if not keys:
         return list(candidates)
     used = _lock_counts(tx, keys)
-    verdicts = _read_verdicts(tx, [key for key in keys if key[1] == "trap"])
+    select = "SELECT host, 'trap', pattern, allowed FROM trap WHERE host IN :hosts AND pattern IN :names"
+    verdicts = _read_by_key(tx, select, [key for key in keys if key[1] == "trap"])
     # Whoever held the counts may have inserted the same URLs, which must not be counted twice.
     known = known_urls(tx, [candidate.url for candidate, own in zip(candidates, limits, strict=True) if own])
     admitted, new_traps = [], {}
@@ -63,7 +65,7 @@ def restart_archives(tx: Transaction, pages: Mapping[int, str]) -> None:
 
 
 def _limits(tx: Transaction, candidate: Candidate) -> dict[Key, int]:
-    crawl, limits = tx.policy.for_crawl(candidate.membership.crawl).crawl, {}
+    crawl, limits = tx.policy.crawl_of(candidate.membership), {}
     if crawl.max_pages is not None and candidate.membership.role is Role.PAGE and candidate.membership.depth:
         limits[host_of(candidate.url), "pages", crawl.name] = crawl.max_pages
     if candidate.suspicion:
@@ -76,14 +78,8 @@ def _limits(tx: Transaction, candidate: Candidate) -> dict[Key, int]:
 
 def _lock_counts(tx: Transaction, keys: Sequence[Key]) -> dict[Key, int]:
     tx.insert("INSERT INTO quota (host, kind, name)", keys, "ON DUPLICATE KEY UPDATE used = used")
-    used = {}
-    for part in batched(keys, 500):
-        for host, kind, name, count in tx.rows(
-            "SELECT host, kind, name, used FROM quota WHERE host IN :hosts AND name IN :names",
-            hosts={key[0] for key in part},
-            names={key[2] for key in part},
-        ):
-            used[host, kind, name] = count
+    select = "SELECT host, kind, name, used FROM quota WHERE host IN :hosts AND name IN :names"
+    used = _read_by_key(tx, select, keys)
     return {key: _count_anew(tx, *key) if used[key] is None else used[key] for key in keys}
 
 
@@ -101,14 +97,13 @@ def _count_anew(tx: Transaction, host: str, kind: str, name: str) -> int:
     )
 
 
-def _read_verdicts(tx: Transaction, keys: Sequence[Key]) -> dict[Key, bool]:
+def _read_by_key(tx: Transaction, select: str, keys: Sequence[Key]) -> dict[Key, Any]:
+    """`select` gives a key and a value, and may give more keys than these."""
     return {
-        (host, "trap", pattern): bool(allowed)
+        (host, kind, name): value
         for part in batched(keys, 500)
-        for host, pattern, allowed in tx.rows(
-            "SELECT host, pattern, allowed FROM trap WHERE host IN :hosts AND pattern IN :patterns",
-            hosts={key[0] for key in part},
-            patterns={key[2] for key in part},
+        for host, kind, name, value in tx.rows(
+            select, hosts={key[0] for key in part}, names={key[2] for key in part}
         )
     }
 

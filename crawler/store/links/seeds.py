@@ -1,49 +1,32 @@
 """The seeds by which the scope of a page's links is measured."""
 
-import time
 from collections.abc import Collection
 from contextlib import suppress
 
 from crawler.model.errors import InvalidUrl
+from crawler.model.work import Membership
 from crawler.rules.retry import MAX_REDIRECTS
 from crawler.rules.scope import Seed
 from crawler.rules.urls import canonical_typed
-from crawler.store.mysql.sql import batched
 from crawler.store.transaction import Transaction
 
-_REMEMBERED = 5000
-_LIFETIME = 60.0
+_SELECT = "SELECT u.id, u.url, h.dst_id FROM url u LEFT JOIN hop h ON h.src_id = u.id WHERE u.id IN :keys"
 
 
-def load_seeds(tx: Transaction, ids: Collection[int], stale: Collection[int] = ()) -> dict[int, Seed]:
-    """A seed whose row has been deleted is left out. `stale` ones may have gained a redirect."""
-    remembered, now = tx.cache.seeds, time.monotonic()
-    seeds = {
-        id: remembered[id][0]
-        for id in ids
-        if id in remembered and remembered[id][1] > now and id not in stale
-    }
-    chains: dict[int, list[str]] = {id: [] for id in ids if id not in seeds}
+def seeds_of(tx: Transaction, memberships: Collection[Membership]) -> dict[int, Seed]:
+    """By id. A seed whose row has been deleted is left out."""
+    stale = {each.seed_id for each in memberships if not each.depth}  # it may just have gained a redirect
+    ids = {each.seed_id for each in memberships}
+    seeds = {id: seed for id in ids - stale if (seed := tx.cache.seeds.get(id))}
+    chains: dict[int, list[str]] = {id: [] for id in ids - seeds.keys()}
     ends = {id: id for id in chains}
     for _ in range(MAX_REDIRECTS + 2):
-        rows = {
-            id: (url, next_id)
-            for part in batched({*ends.values()})
-            for id, url, next_id in tx.rows(
-                "SELECT u.id, u.url, h.dst_id FROM url u LEFT JOIN hop h ON h.src_id = u.id "
-                "WHERE u.id IN :ids",
-                ids=part,
-            )
-        }
-        ends = {seed_id: end for seed_id, end in ends.items() if end in rows}
-        for seed_id, end in ends.items():
+        rows = {row.id: row for row in tx.rows_for({*ends.values()}, _SELECT)}
+        found = {seed_id: rows[end] for seed_id, end in ends.items() if end in rows}
+        for seed_id, row in found.items():
             with suppress(InvalidUrl):
-                chains[seed_id].append(canonical_typed(rows[end][0]))
-        ends = {seed_id: rows[end][1] for seed_id, end in ends.items() if rows[end][1]}
-    if len(remembered) > _REMEMBERED:
-        remembered.clear()
-    for id, chain in chains.items():
-        if chain:
-            seeds[id] = Seed(chain)
-            remembered[id] = seeds[id], now + _LIFETIME
-    return seeds
+                chains[seed_id].append(canonical_typed(row.url))
+        ends = {seed_id: row.dst_id for seed_id, row in found.items() if row.dst_id}
+    loaded = {id: Seed(chain) for id, chain in chains.items() if chain}
+    tx.cache.seeds.update(loaded)
+    return seeds | loaded

@@ -10,7 +10,6 @@ from crawler.rules.traps.recombining import Conjecture, copy_of, doubled_directo
 from crawler.rules.traps.sessions import token_or_id
 from crawler.rules.urls import host_of, path_of
 from crawler.store.links.candidate import Candidate
-from crawler.store.mysql.sql import batched
 from crawler.store.transaction import Transaction
 
 _SAME_LENGTH = 3  # words by which two empty days may differ
@@ -66,13 +65,13 @@ def _find_recombinations(tx: Transaction, candidates: Sequence[Candidate]) -> No
 
 def known_urls(tx: Transaction, urls: Collection[str]) -> set[str]:
     by_hash = {url_hash(url): url for url in urls}
-    select = "SELECT url_hash FROM url FORCE INDEX (url_is_unique) WHERE url_hash IN :hashes"
-    return {by_hash[hash] for part in batched(by_hash) for hash in tx.column(select, hashes=part)}
+    select = "SELECT url_hash FROM url FORCE INDEX (url_is_unique) WHERE url_hash IN :keys"
+    return {by_hash[hash] for hash in tx.set_for(by_hash, select)}
 
 
 def _read_sources(tx: Transaction, ids: Collection[int]) -> dict[int, Any]:
-    select = "SELECT id, url, title, h1, word_count FROM url JOIN document USING (id) WHERE id IN :ids"
-    return {row.id: row for part in batched(ids) for row in tx.rows(select, ids=part)}
+    select = "SELECT id, url, title, h1, word_count FROM url JOIN document USING (id) WHERE id IN :keys"
+    return {row.id: row for row in tx.rows_for(ids, select)}
 
 
 def _has_something_of_its_own(tx: Transaction, day: Any) -> bool:

@@ -6,12 +6,15 @@ from functools import lru_cache
 from typing import Any
 
 import orjson
+from pymysql.converters import escape_item
 from sqlalchemy import Connection, CursorResult, text
 from sqlalchemy.dialects import mysql
 
 _DIALECT = mysql.dialect(paramstyle="format")
 _LISTS = (list, tuple, set, frozenset, dict)
 _ROWS_PER_UPDATE = 250
+_WRITTEN_ROWS = 1000  # of the longest links, these fit into the 16 MiB that MariaDB takes by default
+_AS_IT_IS = {"no_parameters": True}
 
 
 class Sql:
@@ -30,6 +33,19 @@ class Sql:
     def column(self, statement: str, **values: object) -> list[Any]:
         return [row[0] for row in self.rows(statement, **values)]
 
+    # For a statement with `IN :keys` and any number of keys: it runs for each piece of them, or not at all.
+
+    def run_for(self, keys: Collection[Any], statement: str, **values: object) -> None:
+        for part in batched(keys):
+            self.run(statement, keys=part, **values)
+
+    def rows_for(self, keys: Collection[Any], statement: str, **values: object) -> list[Any]:
+        return [row for part in batched(keys) for row in self.rows(statement, keys=part, **values)]
+
+    def set_for(self, keys: Collection[Any], statement: str) -> set[Any]:
+        """The values of the first column."""
+        return {row[0] for row in self.rows_for(keys, statement)}
+
     def union(self, branches: Sequence[tuple[str, Mapping[str, object]]]) -> Sequence[Any]:
         """The rows of many queries, each with values of its own, in one round trip."""
         return self._execute(branches).fetchall() if branches else []
@@ -39,6 +55,11 @@ class Sql:
         if listed := [tuple(row) for row in rows]:
             marks = ", ".join(["%s"] * len(listed[0]))
             self.connection.exec_driver_sql(f"{head} VALUES ({marks}) {tail}", listed)
+
+    def insert_written(self, head: str, rows: Iterable[str]) -> None:
+        """For rows that repeat so often that it pays to keep them as text. See `written`."""
+        for part in batched([*rows], _WRITTEN_ROWS):
+            self.connection.exec_driver_sql(f"{head} VALUES {','.join(part)}", execution_options=_AS_IT_IS)
 
     def upsert(
         self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], keys: int = 1
@@ -93,6 +114,11 @@ def _compiled(statement: str) -> tuple[str, Sequence[str]]:
 
 def _parameter(value: object) -> object:
     return (tuple(value) or (None,)) if isinstance(value, _LISTS) else value
+
+
+def written(*values: object) -> str:
+    """As the driver would bind them, with commas between."""
+    return ",".join([escape_item(value, "utf8mb4") for value in values])
 
 
 def assignments(columns: Iterable[str]) -> str:

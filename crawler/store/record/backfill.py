@@ -64,12 +64,9 @@ def write_observations(sql: Sql, pages: Mapping[int, Mapping[str, Observations]]
     """`pages` has, for each url id and name, what the archive shows at each fetch. The caller commits."""
     # The lock keeps workers from recording these pages meanwhile.
     content_since = dict(
-        tuple(row)
-        for row in sql.rows(
-            "SELECT id, changed_at FROM url WHERE id IN :ids ORDER BY id FOR UPDATE", ids=[*pages]
-        )
+        sql.rows_for(pages, "SELECT id, changed_at FROM url WHERE id IN :keys ORDER BY id FOR UPDATE")
     )
-    documents = {*sql.column("SELECT id FROM document WHERE id IN :ids", ids=[*pages])}
+    documents = sql.set_for(pages, "SELECT id FROM document WHERE id IN :keys")
     stored, histories = read_values(sql, pages), defaultdict(list)
     for id, name, *change in sql.rows(
         """SELECT url_id, name, changed_at, position, value FROM extracted_history WHERE url_id IN :ids

@@ -1,14 +1,15 @@
 """Writing what a page holds: its fields, links, sitemap entries, forms, text and file."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
-from crawler.model.document import Document
+from crawler.model.document import Document, Link
 from crawler.model.work import Outcome
 from crawler.rules.keys import url_hash
-from crawler.store.mysql.sql import Sql, fit
+from crawler.store.mysql.sql import Sql, fit, written
 
 MAX_TITLE_CHARS = 1000
 MAX_TEXT_CHARS = 1_000_000
@@ -38,12 +39,12 @@ def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:
         "recrawl_interval)",
         (_document_row(outcome, outcome.document) for outcome in outcomes if outcome.document),
     )
-    sql.insert(
+    sql.insert_written(
         "INSERT INTO document_link (src_id, position, dst_hash, dst_url, kind, anchor, rel, nofollow)",
         (
-            (id, position, url_hash(url), url, kind, fit(anchor, 255), fit(rel, 100), not follow)
+            f"({id},{position},{_link_values(link)})"
             for id, document in pages
-            for position, (url, kind, anchor, rel, follow) in enumerate(document.links, 1)
+            for position, link in enumerate(document.links, 1)
         ),
     )
     sql.insert(
@@ -107,6 +108,19 @@ def _document_row(outcome: Outcome, document: Document) -> tuple[Any, ...]:
         outcome.error_code is not None,
         *(outcome.version or ()),
     )
+
+
+def _link_values(link: Link) -> str:
+    is_small = len(link.url) + len(link.anchor or "") < 300
+    return _write_small_link(link) if is_small else _write_link(link)
+
+
+def _write_link(link: Link) -> str:
+    url, kind, anchor, rel, follow = link
+    return written(url_hash(url), url, kind, fit(anchor, 255), fit(rel, 100), not follow)
+
+
+_write_small_link = lru_cache(maxsize=4096)(_write_link)  # a site's navigation is on every page
 
 
 def _json(value: Any) -> str | None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 
 from crawler.model.extraction import Extraction
-from crawler.store.mysql.sql import Sql, batched, fit
+from crawler.store.mysql.sql import Sql, fit
 from crawler.store.record.documents import MAX_TEXT_CHARS
 
 Values = dict[tuple[str, int], str]  # by name and position
@@ -32,11 +32,9 @@ def changes(old: Values, new: Values, names: Collection[str]) -> Iterator[tuple[
 
 def read_values(sql: Sql, ids: Collection[int]) -> dict[int, Values]:
     values: dict[int, Values] = defaultdict(dict)
-    for part in batched(ids):
-        for id, name, position, value in sql.rows(
-            "SELECT url_id, name, position, value FROM extracted WHERE url_id IN :ids", ids=part
-        ):
-            values[id][name, position] = value
+    select = "SELECT url_id, name, position, value FROM extracted WHERE url_id IN :keys"
+    for id, name, position, value in sql.rows_for(ids, select):
+        values[id][name, position] = value
     return values
 
 
@@ -58,7 +56,6 @@ def replace_values(
             if not extractions:  # an error page or a redirect has taken the page's place
                 names = working()
             history += [(id, *change, fetched_at) for change in changes(old, new, names)]
-    for part in batched(outdated):
-        sql.run("DELETE e FROM extracted e FORCE INDEX (PRIMARY) WHERE url_id IN :ids", ids=part)
+    sql.run_for(outdated, "DELETE e FROM extracted e FORCE INDEX (PRIMARY) WHERE url_id IN :keys")
     sql.insert("INSERT INTO extracted (url_id, name, position, value)", current)
     sql.insert("INSERT INTO extracted_history (url_id, name, position, value, changed_at)", history)

@@ -11,7 +11,7 @@ from crawler.store.frontier.queue import read_memberships, set_stage
 from crawler.store.links.alias_results import update_aliases
 from crawler.store.links.aliases import Alias, LockedTargets, follow_aliases
 from crawler.store.links.following import PageLinks, read_stored_links
-from crawler.store.mysql.sql import batched, fit
+from crawler.store.mysql.sql import fit
 from crawler.store.policy import report_extractor_error
 from crawler.store.record import documents
 from crawler.store.record.extracted import replace_values
@@ -31,42 +31,40 @@ class LockedOutcome:
     fetched_at: datetime
     memberships: Sequence[Membership] = ()
 
+    @property
+    def id(self) -> int:
+        return self.stored.id
+
 
 def lock_outcomes(tx: Transaction, outcomes: Sequence[Outcome]) -> tuple[list[LockedOutcome], set[int]]:
     """Returns what can be recorded now, and the ids that a lock holds up. A cancelled URL is in neither."""
     by_id = {outcome.claim.id: outcome for outcome in outcomes}
     locked = []
-    for part in batched(by_id):
-        for requeues, queued_at, hops, priority, *result in tx.rows(
-            f"""SELECT STRAIGHT_JOIN q.version, q.queued_at, q.hops, u.priority, {RESULT_COLUMNS}
-                FROM url u FORCE INDEX (PRIMARY) JOIN crawler_queue q ON q.id = u.id
-                WHERE u.id IN :ids FOR UPDATE SKIP LOCKED""",
-            ids=part,
-        ):
-            outcome = by_id.pop(result[0])
-            is_current = (requeues, queued_at) == (outcome.claim.requeues, outcome.claim.queued_at)
-            fetched_at = tx.earliest_database_time(outcome.ended_at)
-            locked.append(LockedOutcome(outcome, UrlResult(*result), priority, hops, is_current, fetched_at))
-    select = "SELECT id FROM crawler_queue WHERE id IN :ids"
-    held_up = {id for part in batched(by_id) for id in tx.column(select, ids=part)}
-    redirects = {each.stored.id: each.outcome.redirect_to for each in locked if each.outcome.redirect_to}
+    for requeues, queued_at, hops, priority, *result in tx.rows_for(
+        by_id,
+        f"""SELECT STRAIGHT_JOIN q.version, q.queued_at, q.hops, u.priority, {RESULT_COLUMNS}
+            FROM url u FORCE INDEX (PRIMARY) JOIN crawler_queue q ON q.id = u.id
+            WHERE u.id IN :keys FOR UPDATE SKIP LOCKED""",
+    ):
+        outcome = by_id.pop(result[0])
+        is_current = (requeues, queued_at) == (outcome.claim.requeues, outcome.claim.queued_at)
+        fetched_at = tx.earliest_database_time(outcome.ended_at)
+        locked.append(LockedOutcome(outcome, UrlResult(*result), priority, hops, is_current, fetched_at))
+    held_up = tx.set_for(by_id, "SELECT id FROM crawler_queue WHERE id IN :keys")
+    redirects = {each.id: each.outcome.redirect_to for each in locked if each.outcome.redirect_to}
     targets = LockedTargets(tx, {*redirects.values()})
     held_up |= {id for id, target in redirects.items() if targets.is_busy(target)}
-    locked = sorted(
-        (each for each in locked if each.stored.id not in held_up), key=lambda each: each.stored.id
-    )
-    memberships = read_memberships(tx, [each.stored.id for each in locked])
+    locked = sorted((each for each in locked if each.id not in held_up), key=lambda each: each.id)
+    memberships = read_memberships(tx, [each.id for each in locked])
     for each in locked:
-        each.memberships = memberships[each.stored.id]
+        each.memberships = memberships[each.id]
     return locked, held_up
 
 
 def set_aside(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
     """Moves each queue row to the stage of its hold."""
     for hold in Hold:
-        set_stage(
-            tx, [each.stored.id for each in locked if each.is_current and each.outcome.hold is hold], hold
-        )
+        set_stage(tx, [each.id for each in locked if each.is_current and each.outcome.hold is hold], hold)
 
 
 def update_urls(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
@@ -75,11 +73,11 @@ def update_urls(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
 
 def update_hops(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
     ended = [each for each in locked if each.outcome.state is not State.QUEUED]
-    tx.delete("hop", "src_id", [each.stored.id for each in ended if _may_have_parts(each)])
+    tx.delete("hop", "src_id", [each.id for each in ended if _may_have_parts(each)])
     follow_aliases(
         tx, [_alias(each, each.outcome.redirect_to) for each in locked if each.outcome.redirect_to]
     )
-    update_aliases(tx, [each.stored.id for each in ended])
+    update_aliases(tx, [each.id for each in ended])
 
 
 def _result(tx: Transaction, each: LockedOutcome) -> UrlResult:
@@ -120,7 +118,7 @@ def log_attempts(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
         title = document.title if document else each.stored.title if outcome.version else None
         rows.append(
             (
-                each.stored.id,
+                each.id,
                 each.fetched_at,
                 outcome.http_status,
                 outcome.error_code,
@@ -147,7 +145,7 @@ def schedule_retries(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
         if each.outcome.retry_in is None:
             continue
         outcome, due_at = each.outcome, tx.after(each.outcome.retry_in)
-        rows.append((each.stored.id, outcome.claim.fail_cnt + 1, tx.now, due_at))
+        rows.append((each.id, outcome.claim.fail_cnt + 1, tx.now, due_at))
         tx.frontier.add_retry(host_of(outcome.claim.url), due_at)
     tx.update("crawler_queue", {"fail_cnt": "INT", "failed_at": "DATETIME(3)", "due_at": "DATETIME(3)"}, rows)
 
@@ -160,11 +158,11 @@ def _may_have_parts(each: LockedOutcome) -> bool:
 
 def replace_documents(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
     locked = [each for each in locked if each.outcome.document or each.outcome.redirect_to]
-    fetched_before = [each.stored.id for each in locked if _may_have_parts(each)]
+    fetched_before = [each.id for each in locked if _may_have_parts(each)]
     documents.delete_documents(tx, fetched_before)
     documents.insert_documents(tx, [each.outcome for each in locked])
     replace_values(
-        tx, {each.stored.id: (each.outcome.extractions, each.fetched_at) for each in locked}, fetched_before
+        tx, {each.id: (each.outcome.extractions, each.fetched_at) for each in locked}, fetched_before
     )
     extractions = [extraction for each in locked for extraction in each.outcome.extractions]
     broken = {each.extractor: each.error for each in extractions if each.error}
@@ -175,7 +173,7 @@ def replace_documents(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
 def links_of(tx: Transaction, locked: Sequence[LockedOutcome]) -> list[PageLinks]:
     fresh, unchanged = [], {}
     for each in locked:
-        outcome, id, url = each.outcome, each.stored.id, each.outcome.claim.url
+        outcome, id, url = each.outcome, each.id, each.outcome.claim.url
         if document := outcome.document:
             fresh.append(
                 PageLinks(
@@ -189,16 +187,7 @@ def links_of(tx: Transaction, locked: Sequence[LockedOutcome]) -> list[PageLinks
     return fresh + read_stored_links(tx, unchanged)
 
 
-def _alias(each: LockedOutcome, target: str) -> Alias:
-    claim = each.outcome.claim
-    return Alias(
-        claim.id,
-        target,
-        "redirect",
-        each.memberships,
-        each.priority,
-        claim.download,
-        each.hops,
-        claim.queued_at,
-        is_refetch=claim.requeues > 0,
-    )
+def _alias(source: LockedOutcome, target: str) -> Alias:
+    claim = source.outcome.claim
+    passed_on = source.memberships, source.priority, claim.download, source.hops, claim.queued_at
+    return Alias(claim.id, target, "redirect", *passed_on, is_refetch=claim.requeues > 0)

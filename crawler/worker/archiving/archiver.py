@@ -12,9 +12,9 @@ from pathlib import Path
 
 from crawler.archive.disk import require_room, writing_to
 from crawler.archive.records import Payload, Writer, opening, target_of
-from crawler.archive.storage import Storage, new_warc_key
+from crawler.archive.storage import Storage
 from crawler.fetch.identity.credentials import Credentials
-from crawler.model.capture import Capture, Place
+from crawler.model.capture import Capture, Place, new_warc_key
 from crawler.model.errors import StorageUnavailable
 from crawler.model.http import Exchange, Response
 from crawler.model.work import Claim, Outcome

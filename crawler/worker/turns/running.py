@@ -44,14 +44,12 @@ class RunningTurn:
 
     def start_at(self, now: float) -> float:
         """When the next task may start. URLs that a turn is too slow for go back to the queue."""
-        if self._unsent and self._unsent.sent_at is not None:
-            self.note_sent(self._unsent.sent_at)
-            self._unsent = None
+        is_sending = self.is_sending()
         if max(now, self._next_start_at) > self._closes_at:
             self.waiting.clear()
         if not self.waiting or len(self.running) >= self.slots:
             return math.inf
-        return now + _SENDING_POLL if self._unsent else self._next_start_at
+        return now + _SENDING_POLL if is_sending else self._next_start_at
 
     def start_next(self, now: float) -> Task:
         self._closes_at = min(self._closes_at, now + 2 * TURN_SECONDS)
@@ -64,8 +62,10 @@ class RunningTurn:
         if self.turn.host.delay:
             self._unsent = flight
 
-    @property
     def is_sending(self) -> bool:
+        if self._unsent and self._unsent.sent_at is not None:
+            self.note_sent(self._unsent.sent_at)
+            self._unsent = None
         return self._unsent is not None
 
     def note_answer(self, flight: Flight, now: float) -> None:
@@ -95,7 +95,7 @@ class RunningTurn:
 
     def should_report(self, now: float) -> bool:
         """Whether reporting now would let another turn start, or stop the other turns on the host."""
-        if self._unsent:
+        if self.is_sending():
             return False
         if self.waiting:  # URLs that stand behind slow answers go back, since other slots may be free
             return now > self._closes_at

@@ -130,7 +130,7 @@ class Scheduler:
         for turn in [*self._startable] if now < self.lease_ends_at else ():
             while (start_at := turn.start_at(now)) <= now:
                 self._resume(turn, turn.start_next(now), None)
-            if start_at == math.inf and not turn.is_sending:
+            if start_at == math.inf and not turn.is_sending():
                 del self._startable[turn]
             wake_at = min(wake_at, start_at)
         return wake_at

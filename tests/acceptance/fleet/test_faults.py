@@ -187,7 +187,7 @@ def test_a_frozen_worker_records_nothing_of_what_was_handed_on(fleet):
 
 @pytest.mark.portable
 def test_a_commit_that_is_lost_or_never_acknowledged_costs_nothing(fleet, relay):
-    steps = (b"INSERT INTO worker", b'"worker_id":', b"INSERT INTO fetch_log")  # join, claim and record
+    steps = (b"INSERT INTO worker", rb"\"worker_id\":", b"INSERT INTO fetch_log")  # join, claim and record
     relay.plan = [(step, is_delivered) for step in steps for is_delivered in (True, False)]
     sites = Chains(fleet, 3, pages=20)
     fleet.set(ip_concurrency=2, lease_seconds=3600)
