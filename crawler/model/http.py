@@ -47,7 +47,7 @@ def read_any_body(status: int, headers: Headers) -> BodyPlan:
     return BodyPlan.READ
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Request:
     """`url` is canonical and goes on the wire unchanged."""
 

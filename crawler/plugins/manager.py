@@ -22,6 +22,7 @@ class Plugins:
     def __init__(self, files: Iterable[Path], built_in_parser: Callable[[Source], Document | None]) -> None:
         self._manager = pluggy.PluginManager("crawler")
         self._manager.add_hookspecs(specs)
+        self._built_in_parser = built_in_parser
         built_in = ModuleType("built-in")
         vars(built_in)["parse_document"] = hookimpl(trylast=True)(built_in_parser)
         self._manager.register(built_in)
@@ -50,7 +51,7 @@ class Plugins:
                 result = caller(**arguments)
             if hook == "alter_request":
                 checks.check_headers(arguments["headers"])
-            elif hook == "parse_document" and result is not None and self._has_parsers:
+            elif hook == "parse_document" and result is not None:
                 result = checks.checked_document(result, arguments["source"].url)
             return result
         except (Exception, SystemExit) as error:
@@ -66,6 +67,8 @@ class Plugins:
             raise PluginError(f"The plugin {name} failed in {hook}: {_describe(error)}.") from error
 
     def parse(self, source: Source) -> Document | None:
+        if not self._has_parsers:
+            return self._built_in_parser(source)
         document: Document | None = self.call("parse_document", source=source)
         return document
 

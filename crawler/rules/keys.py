@@ -4,6 +4,7 @@ from functools import lru_cache
 from hashlib import sha256
 
 
+@lru_cache(maxsize=1024)  # a site's navigation is on every page
 def url_hash(url: str) -> bytes:
     """The value of `url.url_hash`."""
     return sha256(url.encode()).digest()[:16]

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from functools import cached_property
 from typing import Any
 
-from requests import PreparedRequest, RequestException, Response
+from requests import PreparedRequest, RequestException
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 from urllib3.util import SKIP_HEADER
@@ -82,7 +82,7 @@ class Adapter(HTTPAdapter):
 
     def _exchange(self, transfer: BlockingTransfer, connect_timeout: float) -> None:
         timeout = connect_timeout, None  # the fetcher interrupts a read that is overdue
-        body = self.send(_prepared(transfer), stream=True, timeout=timeout, proxies=self._proxies).raw
+        body: Any = self.send(_prepared(transfer), stream=True, timeout=timeout, proxies=self._proxies)
         try:
             head, proxy = transfer.head, self._router.proxy
             assert head
@@ -118,11 +118,12 @@ class Adapter(HTTPAdapter):
         """In UTF-8, as curl sends them."""
         return self._router.proxy.headers if self._router.proxy else {}
 
-    def build_response(self, req: PreparedRequest, resp: Any) -> Response:
-        """Without the cookies and the charset, which are read above the engines."""
-        response = Response()
-        response.raw = resp
-        return response
+    def request_url(self, request: PreparedRequest, proxies: Any) -> str:
+        return super().request_url(request, proxies) if proxies else "/"
+
+    def build_response(self, req: PreparedRequest, resp: Any) -> Any:
+        """urllib3's own, since cookies and charsets are read above the engines."""
+        return resp
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

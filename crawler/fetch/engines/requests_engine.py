@@ -1,6 +1,7 @@
 """The `requests` engine: a thread for each request in flight."""
 
 import contextlib
+import os
 import queue
 import threading
 import time
@@ -86,6 +87,8 @@ class RequestsFetcher:
                     transfer.interrupter.fire()
 
     def _work(self) -> None:
+        with contextlib.suppress(AttributeError, OSError):  # or each wake-up would displace the GIL's holder
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         while transfer := self._waiting.get():
             self._adapter.carry_out(transfer)
             transfer.duration = time.monotonic() - transfer.real_start

@@ -6,14 +6,15 @@ from functools import lru_cache
 from typing import Any
 
 import orjson
-from pymysql.converters import escape_item
 from sqlalchemy import Connection, CursorResult, text
 from sqlalchemy.dialects import mysql
+
+from crawler.store.mysql.literals import literals
 
 _DIALECT = mysql.dialect(paramstyle="format")
 _LISTS = (list, tuple, set, frozenset, dict)
 _ROWS_PER_UPDATE = 250
-_WRITTEN_ROWS = 1000  # of the longest links, these fit into the 16 MiB that MariaDB takes by default
+_STATEMENT_CHARS = 1_000_000  # far below max_allowed_packet, whose default is 16 MiB on MariaDB
 _AS_IT_IS = {"no_parameters": True}
 
 
@@ -51,15 +52,12 @@ class Sql:
         return self._execute(branches).fetchall() if branches else []
 
     def insert(self, head: str, rows: Iterable[Sequence[Any]], tail: str = "") -> None:
-        """Runs `head VALUES rows tail`. The driver puts as many rows in a statement as fit."""
-        if listed := [tuple(row) for row in rows]:
-            marks = ", ".join(["%s"] * len(listed[0]))
-            self.connection.exec_driver_sql(f"{head} VALUES ({marks}) {tail}", listed)
+        """Runs `head VALUES rows tail`, in as many statements as the size needs. No rows, no statement."""
+        self.insert_literals(head, map(literals, rows), tail)
 
-    def insert_written(self, head: str, rows: Iterable[str]) -> None:
-        """For rows that repeat so often that it pays to keep them as text. See `written`."""
-        for part in batched([*rows], _WRITTEN_ROWS):
-            self.connection.exec_driver_sql(f"{head} VALUES {','.join(part)}", execution_options=_AS_IT_IS)
+    def insert_literals(self, head: str, rows: Iterable[str], tail: str = "") -> None:
+        for chunk in _chunks(rows):
+            self.connection.exec_driver_sql(f"{head} VALUES ({chunk}) {tail}", execution_options=_AS_IT_IS)
 
     def upsert(
         self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], keys: int = 1
@@ -116,9 +114,15 @@ def _parameter(value: object) -> object:
     return (tuple(value) or (None,)) if isinstance(value, _LISTS) else value
 
 
-def written(*values: object) -> str:
-    """As the driver would bind them, with commas between."""
-    return ",".join([escape_item(value, "utf8mb4") for value in values])
+def _chunks(rows: Iterable[str]) -> Iterator[str]:
+    chunk, size = [], 0
+    for row in rows:
+        chunk.append(row)
+        if (size := size + len(row)) > _STATEMENT_CHARS:
+            yield "),(".join(chunk)
+            chunk, size = [], 0
+    if chunk:
+        yield "),(".join(chunk)
 
 
 def assignments(columns: Iterable[str]) -> str:

@@ -9,7 +9,8 @@ import orjson
 from crawler.model.document import Document, Link
 from crawler.model.work import Outcome
 from crawler.rules.keys import url_hash
-from crawler.store.mysql.sql import Sql, fit, written
+from crawler.store.mysql.literals import literals
+from crawler.store.mysql.sql import Sql, fit
 
 MAX_TITLE_CHARS = 1000
 MAX_TEXT_CHARS = 1_000_000
@@ -39,10 +40,10 @@ def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:
         "recrawl_interval)",
         (_document_row(outcome, outcome.document) for outcome in outcomes if outcome.document),
     )
-    sql.insert_written(
+    sql.insert_literals(
         "INSERT INTO document_link (src_id, position, dst_hash, dst_url, kind, anchor, rel, nofollow)",
         (
-            f"({id},{position},{_link_values(link)})"
+            f"{id},{position},{_link_values(link)}"
             for id, document in pages
             for position, link in enumerate(document.links, 1)
         ),
@@ -117,7 +118,7 @@ def _link_values(link: Link) -> str:
 
 def _write_link(link: Link) -> str:
     url, kind, anchor, rel, follow = link
-    return written(url_hash(url), url, kind, fit(anchor, 255), fit(rel, 100), not follow)
+    return literals((url_hash(url), url, kind, fit(anchor, 255), fit(rel, 100), not follow))
 
 
 _write_small_link = lru_cache(maxsize=4096)(_write_link)  # a site's navigation is on every page

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from crawler.model.http import Fetcher, Flight, Request
@@ -148,7 +148,8 @@ class Scheduler:
                 self._startable[turn] = None
             return
         if isinstance(step, Request):
-            flight = self._fetcher.start(replace(step, send_by=self.lease_ends_at))
+            step.send_by = self.lease_ends_at
+            flight = self._fetcher.start(step)
             self._flights[flight] = turn, task
             turn.note_request(flight)
         else:

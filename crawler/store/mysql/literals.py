@@ -1,0 +1,27 @@
+"""Rows as SQL text, for bulk INSERTs alone. The driver takes three times as long to bind the same values.
+
+It is safe because every session has utf8mb4, and an sql_mode without NO_BACKSLASH_ESCAPES.
+"""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any
+
+
+def literals(values: Iterable[Any]) -> str:
+    """With commas between them."""
+    return ",".join([_WRITERS.get(type(value), _quoted)(value) for value in values])
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+_WRITERS: dict[type, Callable[[Any], str]] = {
+    int: str,
+    float: repr,
+    bool: lambda value: "1" if value else "0",
+    type(None): lambda value: "NULL",
+    bytes: lambda value: f"x'{value.hex()}'",
+    datetime: lambda value: f"'{value}'",
+}
