@@ -172,6 +172,8 @@ def running_server(directory):
             url = stack.enter_context(_container())
         else:
             url = stack.enter_context(EmbeddedServer(directory).use())
+            with connect(parse_address(url)) as session:  # tests that kill a server have one of their own
+                session.fetch_all("SET GLOBAL innodb_flush_log_at_trx_commit = 0")
         yield parse_address(url)
 
 

@@ -3,9 +3,7 @@
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
-from io import BytesIO
 from pathlib import Path
 
 from filelock import FileLock
@@ -34,8 +32,7 @@ def installed(commit):
 
 def _install(commit, home):
     with tempfile.TemporaryDirectory() as source:
-        with tarfile.open(fileobj=BytesIO(git("archive", commit))) as archive:
-            archive.extractall(source, filter="data")
+        subprocess.run(["tar", "-x", "-C", source], input=git("archive", commit), check=True)
         has_uv = shutil.which("uv") is not None
         subprocess.run([sys.executable, "-m", "venv", *["--without-pip"] * has_uv, home], check=True)
         pip = ["uv", "pip", "install", "--compile-bytecode", "--python", home]
