@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache
 
-from xtractmime import extract_mime
-
 from crawler.model.http import Headers
 from crawler.rules.urls import path_of
 
@@ -17,14 +15,46 @@ _OPAQUE = frozenset(
 _SCRIPT = frozenset({"text/javascript", "application/javascript", "application/x-javascript"})
 _GZIP = frozenset({"application/gzip", "application/x-gzip", "application/x-gunzip", "application/gzipped"})
 _JSON = frozenset({"application/json", "text/json", "application/x-ndjson", "application/jsonl"})
+# Apache once sent these for any file that it did not know.
+_APACHE_DEFAULTS = frozenset(
+    f"text/plain{rest}" for rest in ("", "; charset=ISO-8859-1", "; charset=iso-8859-1", "; charset=UTF-8")
+)
 _VALUE = re.compile(r'(?:[^,"]|"(?:[^"\\]|\\.)*+"?)++')
 _ESSENCE = re.compile(r"[ \t]*([\w!#$%&'*+.^`|~-]+/[\w!#$%&'*+.^`|~-]+)[ \t]*(?:;|$)", re.A)
 _PARAMETER = re.compile(r';[ \t]*([^;=]*)(?:=(?:"((?:[^"\\]|\\.)*+)"?[^;]*|([^;]*)))?')
 _MAY_BE_A_SITEMAP = re.compile(r"site_?-?map[^.]*$|\.(?:xml|rss|atom|rdf|jsonl?)$")
 _COMMON_ARCHIVE = re.compile(r"\.(?:tgz|svgz|(?!xml|txt|php|aspx?)[a-z]{2,6}\.gz)$")
-_PICTURES = {f"image/{name}".encode() for name in ("bmp", "gif", "jpeg", "png", "webp", "x-icon")}
-_SOUNDS = {f"audio/{name}".encode() for name in ("aiff", "midi", "mpeg", "wave")} | {b"application/ogg"}
-_RECOGNISED = _PICTURES | _SOUNDS | {b"video/avi", b"video/mp4", b"video/webm"}
+_BINARY_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+_BOMS = (b"\xfe\xff", b"\xff\xfe", b"\xef\xbb\xbf")
+
+_SCRIPTABLE = {
+    "text/html": rb"(?i:[\t\n\f\r ]*<(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title"
+    rb"|b|body|br|p|!--)[ >])",
+    "text/xml": rb"[\t\n\f\r ]*<\?xml",
+    "application/pdf": rb"%PDF-",
+}
+_PICTURES_AND_SOUNDS = {
+    "image/x-icon": rb"\0\0[\x01\x02]\0",
+    "image/bmp": rb"BM",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBPVP",
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "audio/aiff": rb"FORM....AIFF",
+    "audio/mpeg": rb"ID3|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]",
+    "application/ogg": rb"OggS\0",
+    "audio/midi": rb"MThd\0\0\0\x06",
+    "video/avi": rb"RIFF....AVI ",
+    "audio/wave": rb"RIFF....WAVE",
+    "video/mp4": rb"....ftyp(?:....){0,16}mp4",
+    "video/webm": rb"\x1a\x45\xdf\xa3.{0,34}\x42\x82.{1,8}webm",
+}
+_OTHERS = {
+    "application/postscript": rb"%!PS-Adobe-",
+    "application/x-gzip": rb"\x1f\x8b\x08",
+    "application/zip": rb"PK\x03\x04",
+    "application/x-rar-compressed": rb"Rar!\x1a\x07\0",
+}
 
 
 def declared_type(headers: Headers) -> tuple[str, str | None]:
@@ -90,8 +120,27 @@ def sniff(headers: Headers, body: bytes) -> str:
     media_type = declared_type(headers)[0]
     if media_type == "text/html":
         return media_type
+    head = body[:1445]
     no_sniff = (headers.get("x-content-type-options") or "").partition(",")[0].strip().lower() == "nosniff"
-    # The standard distrusts the exact words in which Apache once called any unknown file text/plain.
-    sent = (headers.get_all("content-type")[-1] if media_type == "text/plain" else media_type).encode()
-    found = extract_mime(body[:1445], content_types=(sent,), no_sniff=no_sniff, supported_types=_RECOGNISED)
-    return str(found.decode())
+    if media_type in _UNKNOWN:
+        found = None if no_sniff else _by_signature(_SCRIPTABLE, head)
+        return found or _text_or_binary(head, _by_signature(_PICTURES_AND_SOUNDS | _OTHERS, head))
+    if no_sniff or is_xml(media_type):
+        return media_type
+    if headers.get_all("content-type")[-1] in _APACHE_DEFAULTS:
+        return _text_or_binary(head, None)
+    if media_type.startswith(("image/", "audio/", "video/")):
+        found = _by_signature(_PICTURES_AND_SOUNDS, head)
+        if found and found.startswith("image/") == media_type.startswith("image/"):
+            return found
+    return media_type
+
+
+def _by_signature(signatures: dict[str, bytes], head: bytes) -> str | None:
+    return next((name for name, signature in signatures.items() if re.match(signature, head, re.S)), None)
+
+
+def _text_or_binary(head: bytes, by_signature: str | None) -> str:
+    if head.startswith(_BOMS):
+        return "text/plain"
+    return by_signature or ("application/octet-stream" if _BINARY_BYTE.search(head) else "text/plain")
