@@ -1,6 +1,7 @@
 """A requests transport adapter that connects only to the addresses that the router allows."""
 
 import ssl
+import threading
 from concurrent.futures import Future
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,9 @@ from crawler.fetch.engines.requests_connection import (
     READ_SIZE,
     BadResponse,
     BlockingTransfer,
+    OpenConnections,
     TlsContext,
     extended,
-    open_connections,
     this_thread,
 )
 from crawler.fetch.network.routing import Route, Router, connect_allowance
@@ -32,13 +33,13 @@ class Adapter(HTTPAdapter):
 
     def __init__(self, router: Router, ca_file: str, capacity: int, max_idle: int) -> None:
         super().__init__(pool_connections=max_idle, pool_maxsize=min(capacity, _MAX_IDLE_PER_HOST))
-        self._router, self._ca_file, self._max_open = router, ca_file, capacity + max_idle
+        self._router, self._ca_file = router, ca_file
+        self._connections = OpenConnections(capacity + max_idle)
+        self._loading_authorities = threading.Lock()
         self._proxies = {"all": router.proxy.url_with_login} if router.proxy else {}
 
     def carry_out(self, transfer: BlockingTransfer) -> None:
-        this_thread.transfer = transfer
-        if len(open_connections) > self._max_open:  # urllib3 bounds each host's, and not their total
-            self.close()
+        this_thread.transfer, this_thread.connections = transfer, self._connections
         try:
             if transfer.may_send():
                 self._try_addresses(transfer, self._route(transfer))
@@ -46,6 +47,7 @@ class Adapter(HTTPAdapter):
             transfer.fail(ErrorCode.INTERNAL, repr(error))
         finally:
             transfer.interrupter.watch(None)
+            transfer.interrupter.is_over = True
             del this_thread.transfer
 
     def _route(self, transfer: BlockingTransfer) -> Route:
@@ -103,7 +105,8 @@ class Adapter(HTTPAdapter):
         """The guard: urllib3 gets the address that was checked, and the name only for the certificate."""
         origin, address = this_thread.transfer.origin, this_thread.transfer.address
         where = {"scheme": "https" if origin.tls else "http", "host": address or origin.hostname}
-        tls = {"server_hostname": origin.hostname, "ssl_context": self._tls if origin.tls else None}
+        with self._loading_authorities:  # a pool is keyed by its context, so there must be only one
+            tls = {"server_hostname": origin.hostname, "ssl_context": self._tls if origin.tls else None}
         return where | {"port": origin.port}, tls
 
     def get_connection_with_tls_context(self, *args: Any, **options: Any) -> Any:

@@ -3,13 +3,13 @@
 import contextlib
 import http.client
 import io
+import os
 import socket
 import ssl
 import threading
 import time
 from functools import cache
 from typing import Any
-from weakref import WeakSet
 
 from urllib3.connection import HTTPConnection
 
@@ -28,12 +28,15 @@ class Interrupter:
 
     def __init__(self) -> None:
         self.has_fired = False
+        self.is_over = False  # the transfer needs its connection no more
         self._lock = threading.Lock()
         self._socket: socket.socket | None = None
 
     def watch(self, sock: socket.socket | None) -> None:
         with self._lock:
             self._socket = sock
+        if self.has_fired:
+            self.fire()
 
     def fire(self) -> None:
         with self._lock, contextlib.suppress(OSError):
@@ -56,12 +59,32 @@ class BlockingTransfer(Transfer):
         return max(self.request.timeout - (time.monotonic() - self.real_start), 0.1)
 
 
+class OpenConnections:
+    """Closes the one that has been idle longest. urllib3 bounds each host's, and not their total."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._lock = limit, threading.Lock()
+        self._users: dict[HTTPConnection, Interrupter] = {}
+
+    def note_use(self, connection: HTTPConnection) -> None:
+        with self._lock:
+            self.forget(connection)
+            self._users[connection] = this_thread.transfer.interrupter
+            if len(self._users) > self._limit:
+                idle = (each for each, user in self._users.copy().items() if user.is_over)
+                if oldest := next(idle, None):
+                    oldest.close()
+
+    def forget(self, connection: HTTPConnection) -> None:
+        self._users.pop(connection, None)
+
+
 class _ThisThread(threading.local):
     transfer: BlockingTransfer
+    connections: OpenConnections
 
 
 this_thread = _ThisThread()
-open_connections: WeakSet[HTTPConnection] = WeakSet()
 
 
 class BadResponse(http.client.HTTPException):
@@ -127,20 +150,32 @@ class _Connection(HTTPConnection):
     response_class = _LenientResponse
     _last_user: Interrupter | None = None
     _used_at = 0.0
+    _counted_in: OpenConnections | None = None
 
     @property
     def is_connected(self) -> bool:
         """A pool asks this before it hands a connection out again, and reconnects if the answer is no."""
+        this_thread.connections.note_use(self)
         is_recent = time.monotonic() < self._used_at + _MAX_IDLE_SECONDS
         return this_thread.transfer.may_reuse and is_recent and super().is_connected
 
     def connect(self) -> None:
-        super().connect()
+        self._counted_in = this_thread.connections
+        self._counted_in.note_use(self)
+        with contextlib.ExitStack() as self._while_connecting:
+            super().connect()
         this_thread.transfer.may_reuse = False
-        open_connections.add(self)
+
+    def _new_conn(self) -> socket.socket:
+        """A copy is watched through a proxy's tunnel and the handshake, since TLS takes the socket over."""
+        sock, interrupter = super()._new_conn(), this_thread.transfer.interrupter
+        interrupter.watch(self._while_connecting.enter_context(socket.socket(fileno=os.dup(sock.fileno()))))
+        self._while_connecting.callback(interrupter.watch, None)
+        return sock
 
     def close(self) -> None:
-        open_connections.discard(self)
+        if self._counted_in:
+            self._counted_in.forget(self)
         super().close()
 
     def request(self, method: str, url: str, *args: Any, **options: Any) -> None:
@@ -169,7 +204,7 @@ def extended(connection_class: type) -> Any:
 
 class TlsContext(ssl.SSLContext):
     def wrap_socket(self, sock: socket.socket, *args: Any, **options: Any) -> ssl.SSLSocket:
-        """A handshake cannot be interrupted, so it gets the time that is left."""
+        """The handshake gets all the time that is left, where connecting had one address's share."""
         this_thread.transfer.phase = ErrorCode.TLS
         sock.settimeout(this_thread.transfer.seconds_left())
         return super().wrap_socket(sock, *args, **options)

@@ -1,5 +1,6 @@
 """Connecting, keeping alive, TLS, timing and cancelling."""
 
+import contextlib
 import socket
 import subprocess
 import sys
@@ -79,6 +80,9 @@ def test_idle_connections_are_bounded_over_all_hosts_that_have_several(make_fetc
         assert {flight.result.status for flight in finish(fetcher, 8)} == {200}
     assert site.connections == 640
     site.wait_until(lambda: site.open_connections <= 512 + 2 * 8)
+    for number in range(30, 80):  # only the oldest have been closed
+        fetch(fetcher, site.page("/one").replace("127.0.0.1", f"h{number}.localhost"))
+    assert site.connections == 640
 
 
 def test_capacity_fits_the_descriptor_limit(engine, tmp_path):
@@ -197,3 +201,28 @@ def test_cancel_all_closes_connections_and_leaves_no_file(fetcher, any_site, spo
     poll_until(fetcher, lambda: not list(spool.glob("*")))
     assert fetch(fetcher, any_site.page("/")).status == 200
     assert len(any_site.log) == 3
+
+
+def test_cancel_all_ends_a_handshake(fetcher):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        fetcher.start(request(f"https://127.0.0.1:{port}/", timeout=3600))
+        poll_until(fetcher, lambda: _pending_connections(port) == 1)
+        with listener.accept()[0] as peer:
+            fetcher.cancel_all()
+            poll_until(fetcher, lambda: not _pending_connections(port))
+            assert b"HTTP/" not in peer.makefile("rb").read()
+
+
+def test_a_proxy_that_trickles_its_answer_runs_into_the_timeout(make_fetcher):
+    def trickle():
+        with listener.accept()[0] as peer, contextlib.suppress(OSError):
+            peer.sendall(b"HTTP/1.1 200 ")
+            for _ in range(1200):
+                peer.sendall(b"k")
+                time.sleep(0.05)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        fetcher = make_fetcher(proxy=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        assert fetch(fetcher, "https://127.0.0.1:1/", timeout=0.5).code is ErrorCode.TIMEOUT
