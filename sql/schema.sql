@@ -609,6 +609,21 @@ DELIMITER ;
 
 UPDATE crawler_schema SET version_num='0007' WHERE crawler_schema.version_num = '0006';
 
+SET @statement = IF(
+  EXISTS (SELECT 1 FROM information_schema.columns
+          WHERE table_schema = DATABASE() AND table_name = 'document' AND column_name = 'hash_version'),
+  'DO 0',
+  'ALTER TABLE document ADD hash_version TINYINT NOT NULL DEFAULT 1
+     COMMENT ''How content_hash was made: 1 from the tree of lxml, 2 from that of a browser''');
+
+PREPARE statement FROM @statement;
+
+EXECUTE statement;
+
+DEALLOCATE PREPARE statement;
+
+UPDATE crawler_schema SET version_num='0008' WHERE crawler_schema.version_num = '0007';
+
 REPLACE INTO crawler_view (name) VALUES
   ('broken_link'),
   ('crawl_progress'),

@@ -44,6 +44,9 @@ class Membership(NamedTuple):
     role: Role
 
 
+HASH_VERSION = 2  # of `document.content_hash`
+
+
 class StoredVersion(NamedTuple):
     """What is known of the stored document, and what the next fetch is compared with."""
 
@@ -52,6 +55,7 @@ class StoredVersion(NamedTuple):
     last_modified: str | None
     policy_hash: int
     recrawl_interval: float | None = None
+    hash_version: int = HASH_VERSION
 
 
 @dataclass(slots=True)

@@ -2,7 +2,13 @@
 
 from crawler.model.document import Link, LinkKind
 from crawler.model.errors import ErrorCode
-from crawler.rules.urls import reference_without_session, resolve, without_session
+from crawler.rules.urls import (
+    is_plain_reference,
+    may_hold_session,
+    reference_without_session,
+    resolve,
+    without_session,
+)
 
 MAX_LINKS = 50_000
 MAX_REFERENCES = 200_000  # looked at, usable or not
@@ -12,6 +18,8 @@ MAX_ANCHOR_CHARS = 1000
 _BLANKS = "".join(map(chr, range(0x21)))
 _CACHE_BYTES = 4 * 1024 * 1024
 _ENTRY_BYTES = 200
+_LONGEST_USUAL_BASE = 2000
+_new = tuple.__new__  # twice as quick as calling a NamedTuple
 
 Resolution = tuple[str | None, str]  # the URL, and the reference without a session id
 
@@ -45,6 +53,7 @@ class Links:
         self._found: dict[tuple[str, LinkKind], Link] = {}
         self._known = _resolutions.of_directory(base, encoding)
         self._references = self._bytes = 0
+        self._root = (resolve(base, "/") or "/")[:-1] if len(base) < _LONGEST_USUAL_BASE else ""
 
     def all(self) -> list[Link]:
         return list(self._found.values())
@@ -65,11 +74,16 @@ class Links:
             return None
         if "#" in reference:
             reference = reference[: reference.index("#") + 1]
-        url, written = self._known.get(reference) or self._resolve(reference)
+        if known := self._known.get(reference):
+            url, written = known
+        elif self._root and is_plain_reference(reference) and not may_hold_session(reference):
+            url, written = self._root + reference if reference[0] == "/" else reference, reference
+        else:
+            url, written = self._resolve(reference)
         if written:
             self.as_written.append(written)
         if url:
-            self.put(Link(url, kind, anchor, rel, follow and self.follow))
+            self.put(_new(Link, (url, kind, anchor, rel, follow and self.follow)))
         return url
 
     def put(self, link: Link) -> None:

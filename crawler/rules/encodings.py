@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import webencodings
+from turbohtml.detect import detect
 
 # Where the Python codec of the same name is a subset of what browsers read.
 _SUPERSETS = {
@@ -26,22 +27,23 @@ def encoding_named(label: str) -> str | None:
     return str(encoding.name) if encoding else None
 
 
+def guess_encoding(data: bytes) -> str:
+    """By a BOM, else as Firefox would."""
+    return (detect(data).encoding or "utf-8").lower().removesuffix("-sig")
+
+
 def decode(data: bytes, encoding: str) -> Iterator[str]:
     """The text in pieces. Bytes that mean nothing in the encoding become U+FFFD."""
-    if encoding == "windows-1252":
-        yield codecs.charmap_decode(data, "strict", _WINDOWS_1252)[0]
-    elif encoding == "replacement":
-        yield "\ufffd" if data else ""
-    elif encoding == "utf-8":  # one emoji would make Python spend four bytes on every character of the whole
+    if encoding == "utf-8":  # one emoji would make Python spend four bytes on every character of the whole
         pieces = (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
         yield from codecs.iterdecode(pieces, "utf-8", "replace")
     else:
-        yield _codec(encoding).decode(data, "replace")[0]
+        yield data.decode(f"whatwg-{encoding}")  # registered by turbohtml.detect
 
 
 def encode_for_url(text: str, encoding: str, unmappable: str) -> bytes:
     """Encode a query or a form value. `unmappable` is a format for a code point that the encoding lacks."""
-    codec = _codec("utf-8" if encoding in _NEVER_SENT else encoding)
+    codec = python_codec("utf-8" if encoding in _NEVER_SENT else encoding)
     try:
         return codec.encode(text)[0]
     except UnicodeError:
@@ -49,12 +51,8 @@ def encode_for_url(text: str, encoding: str, unmappable: str) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _codec(encoding: str) -> codecs.CodecInfo:
+def python_codec(encoding: str) -> codecs.CodecInfo:
     if encoding in _SUPERSETS:
         return codecs.lookup(_SUPERSETS[encoding])
     known = webencodings.lookup(encoding)
     return known.codec_info if known else codecs.lookup("utf-8")
-
-
-# Python leaves five bytes undefined; browsers read them as the C1 controls of the same number.
-_WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))

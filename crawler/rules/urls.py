@@ -27,6 +27,12 @@ _PLAUSIBLE_HOSTNAME = re.compile(r"(?!https?$)[\w-]+(?:\.[\w-]+)*\.?|[0-9a-f:]+"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HIGH_BYTE = re.compile("[\x80-\xff]")
 _TAB_OR_NEWLINE = re.compile("[\t\r\n]")
+# An absolute URL, or a path from the root, that parsing would leave as it is. Most links are.
+is_plain_reference = re.compile(
+    r"(?:https?://(?:(?!xn--)[a-z0-9-]{1,40}+\.){1,4}+[a-z]{2,20}+|(?!//))"
+    r"(?:/(?!\.|%2[eE])[\w!$%&*+,.:;=@~-]{0,200}+){1,15}+(?:\?[\w!$%&*+,./:;=?@~-]{0,2000}+)?",
+    re.A,
+).fullmatch
 
 
 def canonical_typed(text: str) -> str:
@@ -165,9 +171,13 @@ _SESSION_IN_PATH = re.compile(rf";{_SESSION_PAIR}(?=[;/]|$)|/\((?:[a-z]\([\w-]{{
 _SESSION_IN_QUERY = re.compile(rf"[&;]{_SESSION_PAIR}(?=[&;]|$)", re.I)
 
 
+def may_hold_session(url: str) -> bool:
+    return ("=" in url or "(" in url) and bool(_SESSION_HINT.search(url.lower()))
+
+
 def without_session(url: str) -> str:
     """Drop well-known session parameters and leave every other byte alone."""
-    if ("=" not in url and "(" not in url) or not _SESSION_HINT.search(url.lower()):
+    if not may_hold_session(url):
         return url
     start = url.index("/", 8)
     # Parsed again, because `/..;jsessionid=1` has just become a dot segment.

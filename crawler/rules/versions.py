@@ -1,7 +1,7 @@
 """Telling whether a page has changed since it was stored."""
 
 from crawler.model.http import Request, Response
-from crawler.model.work import Outcome, StoredVersion
+from crawler.model.work import HASH_VERSION, Outcome, StoredVersion
 from crawler.rules.policy import UrlPolicy
 from crawler.rules.retry import adapted_interval
 
@@ -29,11 +29,14 @@ def next_version(outcome: Outcome, response: Response, policy: UrlPolicy, policy
         if response.status != 200 or outcome.error_code or outcome.rendered:  # a 304 would not vouch for it
             etag = last_modified = None
     interval = None
+    hash_version = (
+        previous.hash_version if previous and previous.content_hash == content_hash else HASH_VERSION
+    )
     if policy.recrawl_after and policy.recrawl_adaptive:
         changed = previous is not None and previous.content_hash != content_hash
         last = previous.recrawl_interval if previous else None
         interval = adapted_interval(policy.recrawl_after, last, changed)
-    return StoredVersion(content_hash, etag, last_modified, policy_hash, interval)
+    return StoredVersion(content_hash, etag, last_modified, policy_hash, interval, hash_version)
 
 
 def _validator(response: Response, name: str, longest: int) -> str | None:

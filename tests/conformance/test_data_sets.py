@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from crawler.parse.charset import html_encoding
+from crawler.parse.html.tree import html_encoding
 from crawler.rules.hosts.robots import Robots
 from crawler.rules.urls import resolve
 from tests.support.documents import parse, source

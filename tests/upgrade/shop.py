@@ -7,6 +7,12 @@ from pathlib import Path
 from tests.support.servers.site import Reply, page
 
 REAL_PAGES = sorted(Path("/usr/share/doc/postgresql-doc-15/html").glob("tutorial-*.html"))
+# A browser's tree gives each of these another text, or other links, than lxml's.
+BROKEN = [
+    "<table><tr><td>cell</td></tr>stray words<a href=/kettle>link</a></table>",
+    "<p>one</p>two</p>three</br>four",
+    "<svg><desc><image href=/logo.png /></desc></svg>Logo",
+]
 SONG = bytes(range(256)) * 40
 
 
@@ -16,6 +22,7 @@ class Shop:
         odd_ones = {
             "/latin": ("text/html; charset=latin-1", "<title>Café</title><p>Crème brûlée".encode("latin-1")),
             "/table": ("text/html", "<title>T</title><table><tr><td>one<td>two</table><p>a<b>b<p>c</b>"),
+            **{f"/broken/{number}": ("text/html", body) for number, body in enumerate(BROKEN)},
             "/stock.json": ("application/json", '{"items": [{"name": "Kettle", "left": 3}]}'),
             "/feed.xml": ("application/rss+xml", "<rss><channel><title>News</title></channel></rss>"),
             "/notes.txt": ("text/plain", "Plain words"),

@@ -57,7 +57,7 @@ def _read_encoding(context: click.Context, option: click.Parameter, name: str | 
 @click.option(
     "--separator", metavar="CHAR", callback=_read_separator, help="A character, tab, space or none."
 )
-@click.option("--encoding", metavar="NAME", callback=_read_encoding, help="For files not in UTF-8 or UTF-16.")
+@click.option("--encoding", metavar="NAME", callback=_read_encoding, help="Of the files. Default: guessed.")
 @database_options
 def add(
     sources: tuple[str, ...],

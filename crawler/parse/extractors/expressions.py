@@ -10,14 +10,14 @@ import orjson
 from lxml import etree
 
 from crawler.model.document import Source
-from crawler.parse.charset import as_utf8, html_encoding, text_encoding
+from crawler.parse.charset import as_utf8, text_encoding
+from crawler.parse.extractors.tree import Element, lxml_tree, text_of
 from crawler.parse.formats.xml import root_of
 from crawler.parse.html.document import base_url
 from crawler.parse.html.meta import json_ld
-from crawler.parse.html.text import text_of
-from crawler.parse.html.tree import Element, html_tree
+from crawler.parse.html.tree import html_encoding
 from crawler.parse.media import is_html, is_xml
-from crawler.rules.urls import resolve, without_session
+from crawler.rules.urls import MAX_URL_CHARS, resolve, without_session
 
 MAX_VALUES = 1000
 MAX_URLS = 50_000  # for `follow` and `download`
@@ -43,7 +43,7 @@ class Page:
     @cached_property
     def root(self) -> Element | None:
         if self.is_html:
-            return html_tree(self.utf8)[0]
+            return lxml_tree(self.utf8)[0]
         return _xml_tree(self.utf8) if is_xml(self.source.media_type) else None
 
     @cached_property
@@ -51,12 +51,13 @@ class Page:
         try:
             return [orjson.loads(self.utf8)]
         except orjson.JSONDecodeError:
-            return [] if self.root is None else json_ld(self.root.iter("script"), len(self.utf8))
+            scripts = () if self.root is None else self.root.iter("script")
+            return json_ld(((each.get("type"), each.text or "") for each in scripts), len(self.utf8))
 
     @cached_property
     def base(self) -> str:
-        bases = list(self.root.iter("base")) if self.is_html and self.root is not None else []
-        return base_url(self.source.url, bases, self.encoding)
+        bases = self.root.iter("base") if self.is_html and self.root is not None else ()
+        return base_url(self.source.url, (base.get("href") for base in bases), self.encoding)
 
 
 Expression = Callable[[Page], Iterable[Any]]
@@ -123,7 +124,7 @@ def _as_text(item: Any) -> str:
     if isinstance(item, str):
         return item
     if isinstance(item, etree._Element):
-        return text_of(item, MAX_VALUE_CHARS, max_pieces=100_000) or ""
+        return text_of(item, MAX_VALUE_CHARS) or ""
     if isinstance(item, float) and item.is_integer() and abs(item) < 1e15:
         return str(int(item))
     return orjson.dumps(item).decode()
@@ -133,7 +134,9 @@ def _urls(found: Iterable[Any], page: Page) -> Iterable[str]:
     flat = (inner for item in found for inner in (item if isinstance(item, list) else [item]))
     for item in islice(flat, MAX_URLS):
         if isinstance(item, etree._Element):
-            item = next(filter(None, map(item.get, ("href", "src", "data", "url"))), None) or text_of(item)
+            item = next(filter(None, map(item.get, ("href", "src", "data", "url"))), None) or text_of(
+                item, MAX_URL_CHARS + 1
+            )
         if not isinstance(item, str) or item.strip()[:1] in ("", "#"):
             continue
         if url := resolve(page.base, item, page.encoding if page.is_html else "utf-8"):

@@ -7,10 +7,11 @@ from crawler.parse.links import Links
 
 STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
 URL_ARGUMENT = rf"{STRING}|(?:[^)\s\\]++|\\[0-9a-f]{{1,6}}\s?|\\.)*+"
+# Each branch begins with one rare character, so that the engine skips to the next such in C.
 _TOKEN = re.compile(
-    rf"(?=[/\"'@ui])(?:/\*(?>.*?\*/|.*)|(?P<font_face>@font-face)"
-    rf"|@namespace[^;]*+|(?P<lead>@import\s*+|image-set\(\s*+)?"
-    rf"(?:url\(\s*+(?P<url>{URL_ARGUMENT})|(?P<string>{STRING})))",
+    r"/\*(?>.*?\*/|.*)"
+    rf"|@(?:(?P<font_face>font-face)|namespace[^;]*+|import\s*+(?P<sheet>url\(\s*+(?:{URL_ARGUMENT})|{STRING}))"
+    rf"|\((?:(?<=url\()\s*+(?P<url>{URL_ARGUMENT})|(?<=image-set\()\s*+(?P<image>{STRING}))|{STRING}",
     re.I | re.S,
 )
 _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|\n|(.))", re.S)
@@ -21,15 +22,19 @@ _LONGEST_REFERENCE = 32_000
 def add_css_links(css: str, links: Links) -> None:
     font_face_end = 0
     for token in _TOKEN.finditer(css):
-        if token["font_face"] and token.end() > font_face_end:
-            font_face_end = css.find("}", token.end()) % (len(css) + 1)  # the end, if it is never closed
-        written = token["url"] or (token["lead"] and token["string"])
+        if not (kind := token.lastgroup):
+            continue
+        if kind == "font_face":
+            if token.end() > font_face_end:
+                font_face_end = css.find("}", token.end()) % (len(css) + 1)  # the end, if it is never closed
+            continue
+        written = token[kind][4:].lstrip() if kind == "sheet" and token[kind][0] in "uU" else token[kind]
         if not written or len(written) > _LONGEST_REFERENCE:
             continue
         if written[0] in "\"'":
             written = written[1:].removesuffix(written[0])
         reference = unescape(written)
-        if (token["lead"] or "").startswith("@"):
+        if kind == "sheet":
             links.add(reference, LinkKind.STYLE)
         else:
             is_font = token.end() <= font_face_end or _FONT_FILE.search(reference)

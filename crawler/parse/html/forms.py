@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 from crawler.model.document import Form, FormField
-from crawler.parse.html.text import collapse
+from crawler.parse.html.text import attribute, collapse
 from crawler.parse.html.tree import Element
 from crawler.rules.encodings import encoding_named
 from crawler.rules.urls import resolve, without_session
@@ -24,26 +24,34 @@ _INPUT_TYPES = frozenset(
 
 def read_forms(root: Element, elements: list[Element], url: str, base: str, encoding: str) -> list[Form]:
     controls: dict[Element | None, list[Element]] = {element: [] for element in elements[:MAX_FORMS]}
-    by_id = {element.get("id"): element for element in reversed(elements[:MAX_FORMS])}
-    for control in islice(root.iter(*CONTROL_TAGS), MAX_CONTROLS):
-        named = control.get("form")
-        owner = by_id.get(named) if named else next(control.iterancestors("form"), None)
-        if owner in controls and control.get("disabled") is None:
+    by_id = {element.attr("id"): element for element in reversed(elements[:MAX_FORMS])}
+    for control in islice(root.iter_elements(CONTROL_TAGS), MAX_CONTROLS):
+        named = control.attr("form")
+        owner = by_id.get(named) if named else _form_of(control)
+        if owner in controls and control.attr("disabled") is None:
             controls[owner].append(control)
     forms = []
     room = MAX_OPTIONS_OF_A_PAGE
     for element in elements[:MAX_FORMS]:
-        method = element.get("method", "").lower()
-        written = element.get("action")
+        method = attribute(element, "method").lower()
+        written = element.attr("action")
         action = resolve(base, written, encoding) if written else url
         if action is None or method == "dialog":
             continue
         fields = _fields(controls[element], method == "post", room)
         room -= sum(len(field.options) for field in fields)
-        accepted = map(encoding_named, element.get("accept-charset", "")[:200].replace(",", " ").split())
+        accepted = map(encoding_named, attribute(element, "accept-charset")[:200].replace(",", " ").split())
         charset = next(filter(None, accepted), encoding)
         forms.append(Form(without_session(action), "post" if method == "post" else "get", fields, charset))
     return list(dict.fromkeys(forms))
+
+
+def _form_of(control: Element) -> Element | None:
+    """In `<table><form><tr>` the form is left empty, and yet owns the table's controls."""
+    if form := control.closest("form"):
+        return form
+    table = control.closest("table:has(> form, > * > form, > * > tr > form)")
+    return table and table.select_one("form")
 
 
 def _fields(controls: list[Element], is_post: bool, room: int) -> tuple[FormField, ...]:
@@ -51,9 +59,11 @@ def _fields(controls: list[Element], is_post: bool, room: int) -> tuple[FormFiel
     radio_groups: dict[str, int] = {}
     has_button = False
     for control in controls:
-        name, kind = control.get("name", "")[:_MAX_VALUE_CHARS], _type(control)
-        value = control.get("value", "on" if kind in ("radio", "checkbox") else "")[:_MAX_VALUE_CHARS]
-        default = None if kind in ("radio", "checkbox") and control.get("checked") is None else value
+        name, kind = attribute(control, "name")[:_MAX_VALUE_CHARS], _type(control)
+        value = (control.attr("value", "on" if kind in ("radio", "checkbox") else "") or "")[
+            :_MAX_VALUE_CHARS
+        ]
+        default = None if kind in ("radio", "checkbox") and control.attr("checked") is None else value
         if kind in ("submit", "image"):
             # Enter presses the first button, and only that one is sent.
             default, has_button = None if has_button or kind == "image" else value, True
@@ -63,7 +73,7 @@ def _fields(controls: list[Element], is_post: bool, room: int) -> tuple[FormFiel
             fields.append(_select(control, name, min(room, MAX_OPTIONS)))
             room -= len(fields[-1].options)
         elif kind == "textarea":
-            fields.append(FormField(name, kind, (control.text or "")[:_MAX_VALUE_CHARS].removeprefix("\n")))
+            fields.append(FormField(name, kind, control.text[:_MAX_VALUE_CHARS]))
         elif kind == "radio" and name in radio_groups:
             group = fields[radio_groups[name]]
             checked = group.default if default is None else default
@@ -79,7 +89,7 @@ def _fields(controls: list[Element], is_post: bool, room: int) -> tuple[FormFiel
 
 
 def _type(control: Element) -> str:
-    tag, written = str(control.tag), control.get("type", "").lower()
+    tag, written = control.tag, attribute(control, "type").lower()
     if tag == "input":
         return written if written in _INPUT_TYPES else "text"
     if tag == "button":
@@ -90,12 +100,12 @@ def _type(control: Element) -> str:
 def _select(control: Element, name: str, limit: int) -> FormField:
     values = []
     default = None
-    has_selection = control.get("multiple") is not None  # otherwise the first option is preselected
-    for option in islice(control.iter("option"), max(limit, 0)):
-        value = option.get("value", collapse(option.text) or "")[:_MAX_VALUE_CHARS]
-        is_enabled = option.get("disabled") is None
+    has_selection = control.attr("multiple") is not None  # otherwise the first option is preselected
+    for option in islice(control.iter_elements("option"), max(limit, 0)):
+        value = (option.attr("value", collapse(option.text)) or "")[:_MAX_VALUE_CHARS]
+        is_enabled = option.attr("disabled") is None
         if is_enabled:
             values.append(value)
-        if option.get("selected") is not None or (is_enabled and not has_selection):
+        if option.attr("selected") is not None or (is_enabled and not has_selection):
             default, has_selection = value if is_enabled else None, True
     return FormField(name, "select", default, tuple(values))

@@ -4,12 +4,10 @@ import re
 from collections.abc import Mapping
 from itertools import islice
 
-from lxml import etree
-
 from crawler.model.document import LinkKind
 from crawler.parse.formats.css import add_css_links
 from crawler.parse.headers import kind_of_link, refresh_target
-from crawler.parse.html.text import collapse, text_of
+from crawler.parse.html.text import attribute, collapse, text_of
 from crawler.parse.html.tree import Element
 from crawler.parse.links import MAX_ANCHOR_CHARS, Links
 
@@ -30,40 +28,38 @@ _URL_ATTRIBUTES = {
 }
 LINKING_TAGS = ("a", "area", "link", "meta", "img", "input", "style", *_URL_ATTRIBUTES)
 
-_SRCSET_CANDIDATE = re.compile(r"[\s,]*+(?:(\S*[^\s,]),++(?!\S)|(\S++)(?:[^,(]++|\([^)]*+\)?)*+|$)", re.A)
-_STYLES_WITH_URLS = etree.XPath("/descendant::*/@style[contains(., '(')]", smart_strings=False)
+_SRCSET_CANDIDATE = re.compile(r"[\s,]*+(?:(\S++)(?:(?<=,)|(?:[^,(]++|\([^)]*+\)?)*+)|$)", re.A)
 _MAX_REL_CHARS = 255
 
 
-def add_html_links(root: Element, elements: Elements, lower_html: bytes, links: Links) -> str | None:
+def add_html_links(root: Element, elements: Elements, links: Links) -> str | None:
     """Return the canonical URL, if the page names one."""
     _add_anchors(elements["a"], links)
     for area in elements["area"]:
-        rel, follow = _rel(area.get("rel"))
-        links.add(area.get("href"), LinkKind.AREA, collapse(area.get("alt"), MAX_ANCHOR_CHARS), rel, follow)
+        rel, follow = _rel(area.attr("rel"))
+        links.add(area.attr("href"), LinkKind.AREA, collapse(area.attr("alt"), MAX_ANCHOR_CHARS), rel, follow)
     canonical = _add_link_elements(elements["link"], links)
     for meta in elements["meta"]:
-        if meta.get("http-equiv", "").strip().lower() == "refresh":  # noqa: SIM102
-            if links.add(refresh_target(meta.get("content", "")), LinkKind.REFRESH):
+        if attribute(meta, "http-equiv").strip().lower() == "refresh":  # noqa: SIM102
+            if links.add(refresh_target(attribute(meta, "content")), LinkKind.REFRESH):
                 break
     _add_assets(elements, links)
     for style in elements["style"]:
-        add_css_links(style.text or "", links)
-    if b"url(" in lower_html:
-        for declarations in _STYLES_WITH_URLS(root):
-            add_css_links(declarations, links)
+        add_css_links(style.text, links)
+    for styled in root.select('[style*="url(" i]'):
+        add_css_links(attribute(styled, "style"), links)
     return canonical
 
 
 def _add_anchors(anchors: list[Element], links: Links) -> None:
     settled = {""}  # references to which a later occurrence has nothing to add
     for element in anchors:
-        href = element.get("href") or element.get("xlink:href") or ""
+        href = element.attr("href") or element.attr("xlink:href") or ""
         document = href.partition("#")[0]
         if document in settled:
             continue
         anchor = text_of(element, MAX_ANCHOR_CHARS) or _label(element)
-        rel, follow = _rel(element.get("rel"))
+        rel, follow = _rel(rel) if (rel := element.attr("rel")) else (None, True)
         links.add(href, LinkKind.A, anchor, rel, follow)
         if links.cut:
             return
@@ -73,10 +69,10 @@ def _add_anchors(anchors: list[Element], links: Links) -> None:
 
 def _label(anchor: Element) -> str | None:
     """What stands in for the text of a link that has none."""
-    for inner in islice(anchor.iter(), 20):
-        if inner.tag == "img" and (alt := collapse(inner.get("alt"), MAX_ANCHOR_CHARS)):
+    for inner in islice(anchor.iter_elements(include_self=True), 20):
+        if inner.tag == "img" and (alt := collapse(inner.attr("alt"), MAX_ANCHOR_CHARS)):
             return alt
-    return collapse(anchor.get("aria-label"), MAX_ANCHOR_CHARS)
+    return collapse(anchor.attr("aria-label"), MAX_ANCHOR_CHARS)
 
 
 def _rel(value: str | None) -> tuple[str | None, bool]:
@@ -89,34 +85,34 @@ def _rel(value: str | None) -> tuple[str | None, bool]:
 def _add_link_elements(elements: list[Element], links: Links) -> str | None:
     canonical = None
     for element in elements:
-        rel, follow = _rel(element.get("rel"))
+        rel, follow = _rel(element.attr("rel"))
         rels = rel.split() if rel else []
-        kind = kind_of_link(rels, element.get("as", ""), LinkKind.LINK)
+        kind = kind_of_link(rels, attribute(element, "as"), LinkKind.LINK)
         if kind is None:
             continue
-        url = links.add(element.get("href"), kind, None, rel, follow)
+        url = links.add(element.attr("href"), kind, None, rel, follow)
         if "canonical" in rels:
             canonical = canonical or url
         elif kind is LinkKind.IMAGE:
-            _add_srcset(element.get("imagesrcset"), None, links)
+            _add_srcset(element.attr("imagesrcset"), None, links)
     return canonical
 
 
 def _add_assets(elements: Elements, links: Links) -> None:
     for image in elements["img"]:
-        alt = collapse(image.get("alt"), MAX_ANCHOR_CHARS)
-        links.add(image.get("src"), LinkKind.IMAGE, alt)
-        links.add(image.get("data-src"), LinkKind.IMAGE, alt)  # where lazy loaders keep the real one
-        _add_srcset(image.get("srcset"), alt, links)
+        alt = collapse(image.attr("alt"), MAX_ANCHOR_CHARS)
+        links.add(image.attr("src"), LinkKind.IMAGE, alt)
+        links.add(image.attr("data-src"), LinkKind.IMAGE, alt)  # where lazy loaders keep the real one
+        _add_srcset(image.attr("srcset"), alt, links)
     for source in elements["source"]:
-        _add_srcset(source.get("srcset"), None, links)
+        _add_srcset(source.attr("srcset"), None, links)
     for button in elements["input"]:
-        if button.get("type", "").lower() == "image":
-            links.add(button.get("src"), LinkKind.IMAGE)
+        if attribute(button, "type").lower() == "image":
+            links.add(button.attr("src"), LinkKind.IMAGE)
     for tag, attributes in _URL_ATTRIBUTES.items():
         for element in elements[tag]:
             for name, kind in attributes:
-                links.add(element.get(name), kind)
+                links.add(element.attr(name), kind)
 
 
 def _add_srcset(srcset: str | None, alt: str | None, links: Links) -> None:
@@ -124,4 +120,4 @@ def _add_srcset(srcset: str | None, alt: str | None, links: Links) -> None:
     for candidate in _SRCSET_CANDIDATE.finditer(srcset) if srcset else ():
         if links.cut:
             return
-        links.add(candidate[1] or candidate[2], LinkKind.IMAGE, alt)
+        links.add(candidate[1] and candidate[1].rstrip(","), LinkKind.IMAGE, alt)

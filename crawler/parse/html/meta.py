@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from crawler.parse.html.text import collapse
+from crawler.parse.html.text import attribute, collapse
 from crawler.parse.html.tree import Element
 
 MAX_META_KEYS = 100
@@ -19,7 +19,7 @@ _PREFIXES = ("og:", "twitter:", "article:", "product:", "book:", "profile:", "mu
 _PREFIXES_OF_PAPERS = ("dc.", "dcterms.", "citation_")
 _NAMES = frozenset({"author", "keywords", "generator", "application-name", "theme-color", "viewport"})
 _WRAPPER = re.compile(r"\A[\s/*]*+(?:<!--|<!\[CDATA\[)[\s/*]*+")
-_CONTROLS_TO_SPACES = dict.fromkeys(range(0x20), " ")
+_CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 class Metadata(NamedTuple):
@@ -34,38 +34,38 @@ def read_metadata(metas: list[Element], scripts: list[Element], agent: str = "")
     robots: list[str] = []
     meta: dict[str, Any] = {}
     for element in metas:
-        name = element.get("name", "").strip().lower()
-        key = element.get("property", "").strip().lower()
-        content = collapse(element.get("content"))
+        name = attribute(element, "name").strip().lower()
+        key = attribute(element, "property").strip().lower()
+        content = collapse(element.attr("content"))
         if not content:
             continue
         if name == "description":
             description = description or content
         elif name in ("robots", agent or "robots") and len(robots) < 20:
             robots.append(content)
-        elif not name and element.get("http-equiv", "").lower() == "content-language":
+        elif not name and attribute(element, "http-equiv").lower() == "content-language":
             language = language or content
         for candidate in (key, name):
             is_kept = candidate in _NAMES or candidate.startswith(_PREFIXES + _PREFIXES_OF_PAPERS)
             if is_kept and len(meta) < MAX_META_KEYS:
                 meta.setdefault(candidate[:100], content)
-    if blocks := [block for block in json_ld(scripts, MAX_JSON_LD_CHARS) if _is_storable(block)]:
+    typed = (
+        (kind, script.text) for script in scripts if "ld+json" in (kind := attribute(script, "type").lower())
+    )
+    if blocks := [block for block in json_ld(typed, MAX_JSON_LD_CHARS) if _is_storable(block)]:
         meta["json_ld"] = blocks
     return Metadata(description, language, robots, meta)
 
 
-def json_ld(scripts: Iterable[Element], room: int) -> list[Any]:
-    """The JSON-LD objects of a page. A block that is not JSON, or does not fit in `room`, is left out."""
+def json_ld(scripts: Iterable[tuple[str | None, str]], room: int) -> list[Any]:
+    """From the type and text of each script. What is not JSON, or does not fit in `room`, is left out."""
     blocks: list[Any] = []
-    for script in scripts:
-        if script.get("type", "").partition(";")[0].strip().lower() != "application/ld+json":
-            continue
-        text = script.text or ""
-        if len(text) > room:
+    for kind, text in scripts:
+        if (kind or "").partition(";")[0].strip().lower() != "application/ld+json" or len(text) > room:
             continue
         room -= len(text)
         # Templates leave line breaks in strings, and wrap the whole in a comment or CDATA.
-        text, wrapped = _WRAPPER.subn("", text.translate(_CONTROLS_TO_SPACES))
+        text, wrapped = _WRAPPER.subn("", _CONTROL.sub(" ", text))
         text = text.rstrip(" /*;")
         if wrapped:
             text = text.removesuffix("-->").removesuffix("]]>").rstrip(" /*;")

@@ -1,25 +1,28 @@
 """The text that a reader sees."""
 
 import re
-from functools import cache
 from typing import NamedTuple
 
-from lxml import etree
+from turbohtml.clean import collapse_whitespace_node
 from xxhash import xxh3_128_digest
 
-from crawler.parse.html.tree import Element
+from crawler.parse.html.tree import Element, Text, XPath
 
 MAX_TEXT_BYTES = 2 * 1024 * 1024  # kept in `Document.text`; all of it is counted and hashed
 MAX_FIELD_CHARS = 10_000
 
-_BLOCKS = frozenset(
+BLOCKS = frozenset(
     "address article aside blockquote br button caption center dd details dialog div dl dt fieldset "  # noqa: SIM905
     "figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol option p pre "
     "section select summary table td textarea th tr ul".split()
 )
-_UNSEEN = frozenset(
+UNSEEN = frozenset(
     {"script", "style", "template", "title", "desc", "noscript", "noembed", "noframes", "iframe", "datalist"}
 )
+_UNSEEN = ",".join(UNSEEN)
+_INLINE = f":not({','.join(BLOCKS)})"
+_COMMENTS = XPath(".//comment() | .//processing-instruction()")
+_MAX_PIECES = 300
 _BLANKS = re.compile("[\t\n\f\r ]+")
 
 
@@ -40,48 +43,49 @@ def collapse(text: str | None, limit: int = MAX_FIELD_CHARS) -> str | None:
     return text.strip(" ") or None
 
 
-def text_of(element: Element, limit: int = MAX_FIELD_CHARS, max_pieces: int = 200) -> str | None:
+def text_of(element: Element, limit: int = MAX_FIELD_CHARS) -> str | None:
     """The text of one small element, such as a link or a heading."""
-    if not len(element):
-        return collapse(element.text, limit)
-    pieces: list[str] = []
-    _gather(element, pieces, limit, max_pieces, 0)
-    return collapse("".join(pieces), limit)
+    if len(element) > 1 or (len(element) and type(element[0]) is not Text):
+        pieces: list[str] = []
+        _gather(element, pieces, limit)
+        return collapse("".join(pieces), limit)
+    return collapse(element.text, limit)
 
 
-def _gather(element: Element, pieces: list[str], limit: int, max_pieces: int, depth: int) -> None:
-    pieces.append((element.text or "")[: 2 * limit])
+def _gather(element: Element, pieces: list[str], limit: int) -> None:
     for child in element:
-        if len(pieces) > max_pieces or depth > 200:
+        if len(pieces) > _MAX_PIECES:
             return
-        tag = child.tag
-        gap = " " if tag in _BLOCKS else ""
-        if gap:
+        if type(child) is Text:
+            pieces.append(child.data[: 2 * limit])
+        elif type(child) is Element and (tag := child.tag) not in UNSEEN:
+            gap = " " if tag in BLOCKS else ""
             pieces.append(gap)
-        if tag not in _UNSEEN:
-            _gather(child, pieces, limit, max_pieces, depth + 1)
-        pieces.append(gap + (child.tail or "")[: 2 * limit])
+            _gather(child, pieces, limit)
+            if gap:
+                pieces.append(gap)
+
+
+def remove_unseen(root: Element) -> None:
+    """Leaves what a reader is shown."""
+    root.remove(_UNSEEN)
+    for element in root.select("body [hidden], body [style*=none]"):
+        if element.attr("hidden") is not None or "display:none" in attribute(element, "style").replace(
+            " ", ""
+        ):
+            element.extract()
 
 
 def visible_text(root: Element) -> VisibleText:
-    text = bytes(_to_text()(root))  # type: ignore[call-overload]  # the stubs lack its buffer
-    if b"\xa0" in text or b"\f" in text:  # blanks that XPath does not know
-        text = text.replace(b"\xc2\xa0", b" ").replace(b"\f", b" ").strip(b" ")
-        while len(shorter := text.replace(b"  ", b" ")) < len(text):
-            text = shorter
+    """Uses the tree up. `<td>a</td><td>b</td>` is two words, and `a<b>b</b>` is one."""
+    root.strip_tags(_INLINE)
+    for comment in _COMMENTS(root):  # type: ignore[union-attr]  # a node set
+        comment.extract()  # type: ignore[union-attr]
+    root.normalize()  # now only the edges of blocks part its texts
+    spaced = Element("p", children=[Text(" ".join(root.strings).replace("\xa0", " "))])
+    text = collapse_whitespace_node(spaced).text.strip(" ").encode("utf-8", "replace")
     return VisibleText(text[:MAX_TEXT_BYTES], text.count(b" ") + bool(text), xxh3_128_digest(text))
 
 
-@cache
-def _to_text() -> etree.XSLT:
-    """One pass in C that leaves out what is not shown and keeps `<td>a</td><td>b</td>` two words."""
-    sheet = f"""
-        <stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
-          <output method="text" encoding="utf-8"/>
-          <template match="/">
-            <variable name="text"><apply-templates/></variable><value-of select="normalize-space($text)"/>
-          </template>
-          <template match="{"|".join(_UNSEEN)}"/>
-          <template match="{"|".join(_BLOCKS)}"><text> </text><apply-templates/><text> </text></template>
-        </stylesheet>"""
-    return etree.XSLT(etree.XML(sheet), regexp=False, access_control=etree.XSLTAccessControl.DENY_ALL)
+def attribute(element: Element, name: str) -> str:
+    return element.attr(name) or ""

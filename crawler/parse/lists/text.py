@@ -1,6 +1,5 @@
 """From the bytes of a saved list to numbered rows of cells."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -11,21 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
 
 from crawler.model.errors import CrawlerError
+from crawler.rules.encodings import guess_encoding, python_codec
 
 SPACES = " "  # as a separator: any run of blanks
 WIDE_SPACES = "  "  # two or more, as between aligned columns
 
-_HEAD_BYTES = 4096
+_HEAD_BYTES = 256 * 1024  # from which the encoding is guessed
 _MAX_LINE_CHARS = 1 << 22
 _MAX_LINES_IN_CELL = 200
-_MARKS = {  # UTF-32's begins like UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _PADDING = re.compile(r"^[\s\ufeff\u200b\x1a]+|(?<![\s\ufeff\u200b\x1a])[\s\ufeff\u200b\x1a]+$")
 
 
@@ -52,19 +45,12 @@ class _Rejoined(io.RawIOBase):
 def read_lines(stream: IO[bytes], encoding: str | None, notify: Callable[[str], None]) -> Iterator[str]:
     """Lines end at LF, CRLF or CR, and come with LF."""
     try:
-        text = _decode(stream, encoding)
-        fallback = None
+        text = _decode(stream, encoding, notify)
         while line := text.readline(_MAX_LINE_CHARS):
             if len(line) == _MAX_LINE_CHARS:
                 raise CrawlerError(
                     f"A line has over {_MAX_LINE_CHARS:,} characters: put one URL on each line."
                 )
-            if not encoding and not line.isascii() and _UNDECODED.search(line):
-                data = line.encode("utf-8", "surrogateescape")
-                if fallback is None:
-                    fallback = _guess_encoding(data)
-                    notify(f"not UTF-8, so read as {fallback}; --encoding names another")
-                line = data.decode(fallback, "surrogateescape")
             yield line
     except (UnicodeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise CrawlerError(f"The file is damaged or cut short ({error}).") from None
@@ -120,7 +106,7 @@ def _unquote(text: str) -> str:
     return text[1:-1].replace('""', '"') if len(text) > 1 and text[0] == text[-1] == '"' else text
 
 
-def _decode(stream: IO[bytes], encoding: str | None) -> IO[str]:
+def _decode(stream: IO[bytes], encoding: str | None, notify: Callable[[str], None]) -> IO[str]:
     source: IO[bytes] | gzip.GzipFile = stream
     head = source.read(_HEAD_BYTES)
     if head.startswith(b"\x1f\x8b"):
@@ -128,26 +114,13 @@ def _decode(stream: IO[bytes], encoding: str | None) -> IO[str]:
         head = source.read(_HEAD_BYTES)
     if head.startswith(_WORKBOOKS):
         raise CrawlerError("This is a workbook or a zip file, not text: save the list as CSV.")
-    buffered = io.BufferedReader(_Rejoined(head, source))
-    return io.TextIOWrapper(buffered, encoding or _sniff_encoding(head), errors="surrogateescape")
-
-
-def _sniff_encoding(head: bytes) -> str:
-    for mark, name in _MARKS.items():
-        if head.startswith(mark):
-            return name
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 > 2 * min(even, odd):  # mostly ASCII, in two bytes each
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if even + odd > 8:
-        raise CrawlerError("This is not a text file: give a list of URLs as text, CSV or TSV.")
-    return "utf-8-sig"
-
-
-def _guess_encoding(data: bytes) -> str:
-    from chardetng_py import detect  # type: ignore[import-untyped, unused-ignore]
-
-    try:
-        return codecs.lookup(detect(data)).name
-    except LookupError:
-        return "cp1252"
+    if not encoding:
+        start = head[: head.rfind(b"\n") + 1] or head  # whole characters
+        encoding = "utf-8" if start.isascii() else python_codec(guess_encoding(start)).name
+        if encoding != "utf-8":
+            notify(f"not UTF-8, so read as {encoding}; --encoding names another")
+    if "\0" in head.decode(encoding, "ignore"):
+        raise CrawlerError(
+            "This is not a text file, or not in the encoding that was tried: --encoding names another."
+        )
+    return io.TextIOWrapper(io.BufferedReader(_Rejoined(head, source)), encoding, errors="surrogateescape")

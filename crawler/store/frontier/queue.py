@@ -67,7 +67,9 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
         claim.memberships += (Membership(crawl, depth, seed_id, _ROLES[role]),)
         if has_document:
             fetched_before.add(id)
-    select = "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval FROM document"
+    select = (
+        "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval, hash_version FROM document"
+    )
     for id, *version in sql.rows_for(fetched_before, f"{select} WHERE id IN :keys"):
         claims[id].previous = StoredVersion(*version)
     return claims

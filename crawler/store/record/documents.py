@@ -37,7 +37,7 @@ def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:
     sql.insert(
         "INSERT INTO document (id, description, h1, language, canonical, robots, word_count, meta, "
         "signature, bytes, duration_ms, rendered, truncated, content_hash, etag, last_modified, recipe, "
-        "recrawl_interval)",
+        "recrawl_interval, hash_version)",
         (_document_row(outcome, outcome.document) for outcome in outcomes if outcome.document),
     )
     sql.insert_literals(

@@ -13,7 +13,8 @@ from werkzeug import Response
 from crawler.model import http
 from crawler.model.capture import Capture
 from crawler.model.document import Source
-from crawler.parse.charset import as_utf8, html_encoding, text_encoding
+from crawler.parse.charset import as_utf8, text_encoding
+from crawler.parse.html.tree import html_encoding
 from crawler.parse.media import declared_type, is_html, is_json, is_xml
 from crawler.rules.retry import redirect_target
 from crawler.rules.urls import origin_of

@@ -6,9 +6,8 @@ from datetime import datetime
 from flask import render_template
 
 from crawler.model.capture import Capture
-from crawler.parse.charset import as_utf8, html_encoding, text_encoding
-from crawler.parse.html.text import visible_text
-from crawler.parse.html.tree import html_tree
+from crawler.parse.charset import as_utf8, text_encoding
+from crawler.parse.html.document import parse_html
 from crawler.parse.media import is_html, is_json, is_xml
 from crawler.store.record.captures import captures_until
 from crawler.web.replay.addresses import stamp, stamps
@@ -72,9 +71,8 @@ def _text(reader: CaptureReader, capture: Capture) -> str | None:
     if not source:
         return None
     if is_html(kind := source.media_type):
-        root, _ = html_tree(as_utf8(source.body, html_encoding(source)))
-        text = visible_text(root).utf8[:_LONGEST_TEXT].decode(errors="replace")
-        return f"{root.findtext('.//title') or ''}\n{text}"
+        page = parse_html(source)
+        return f"{page.title or ''}\n{(page.text or '')[:_LONGEST_TEXT]}"
     if kind.startswith("text/") or is_json(kind) or is_xml(kind) or "script" in kind or not source.body:
         return as_utf8(source.body[:_LONGEST_TEXT], text_encoding(source)).decode()
     return None

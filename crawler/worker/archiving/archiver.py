@@ -18,7 +18,8 @@ from crawler.model.capture import Capture, Place, new_warc_key
 from crawler.model.errors import StorageUnavailable
 from crawler.model.http import Exchange, Response
 from crawler.model.work import Claim, Outcome
-from crawler.parse.charset import as_utf8, html_encoding
+from crawler.parse.charset import as_utf8
+from crawler.parse.html.tree import html_encoding
 from crawler.parse.media import declared_type
 from crawler.rules.urls import MAX_URL_CHARS
 from crawler.store.mysql.sql import Sql

@@ -12,8 +12,9 @@ from crawler.model.document import Document, Link, LinkKind, Source
 from crawler.model.errors import BadDownload, ErrorCode, StorageUnavailable
 from crawler.model.extraction import Extraction
 from crawler.model.http import BodyPlan, Exchange, Failure, Headers, Response
-from crawler.model.work import Claim, Hold, Outcome, State
+from crawler.model.work import HASH_VERSION, Claim, Hold, Outcome, State, StoredVersion
 from crawler.parse.documents import header_links
+from crawler.parse.extractors.lxml_hash import lxml_content_hash
 from crawler.parse.extractors.runner import Extractors
 from crawler.parse.media import declared_type, is_html, sniff, worth_reading
 from crawler.plugins.manager import Plugins
@@ -115,7 +116,7 @@ class BodyReader:
             document,
             links=links,
             text=document.text if policy.store_text or outcome.source else None,
-            content_hash=(document.content_hash or xxh3_128_digest(source.body))[:16],
+            content_hash=_content_hash(source, document, outcome.claim.previous),
         )
         outcome.keeps_text = policy.store_text
         _mark(outcome, response.cut or cut or document.cut)
@@ -144,6 +145,16 @@ class BodyReader:
 
 def _is_file(claim: Claim, policy: UrlPolicy, media_type: str | None = None) -> bool:
     return claim.download or (bool(policy.downloads) and policy.downloads.matches(claim.url, media_type))
+
+
+def _content_hash(source: Source, document: Document, previous: StoredVersion | None) -> bytes:
+    """A page keeps the hash that an earlier parser gave it, until it changes."""
+    found = (document.content_hash or xxh3_128_digest(source.body))[:16]
+    is_page = document.word_count is not None
+    if is_page and previous and previous.hash_version < HASH_VERSION and previous.content_hash != found.hex():
+        earlier = lxml_content_hash(source)
+        return earlier if earlier and earlier.hex() == previous.content_hash else found
+    return found
 
 
 def _unread(response: Response) -> Document:

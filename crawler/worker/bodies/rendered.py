@@ -8,9 +8,9 @@ from crawler.fetch.identity.credentials import Credentials
 from crawler.model.document import ASSET_KINDS, Document, LinkKind, Source
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Exchange, Headers
-from crawler.parse.charset import html_encoding
 from crawler.parse.formats.json import add_json_links
 from crawler.parse.headers import allows_following
+from crawler.parse.html.tree import html_encoding
 from crawler.parse.links import Links
 from crawler.rules.encodings import decode, encode_for_url
 from crawler.rules.urls import origin_of, resolve

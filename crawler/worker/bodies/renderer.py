@@ -18,7 +18,7 @@ from crawler.model.errors import ErrorCode
 from crawler.model.http import Exchange, Failure
 from crawler.model.options import WorkerOptions
 from crawler.model.work import Hold, Outcome
-from crawler.parse.charset import html_encoding
+from crawler.parse.html.tree import html_encoding
 from crawler.rules.retry import RETRIES_OF_CUT_BODY
 from crawler.rules.urls import origin_of
 from crawler.worker.bodies import rendered

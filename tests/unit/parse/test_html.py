@@ -3,6 +3,7 @@ import random
 import pytest
 
 from crawler.parse.html.signature import MIN_SHARED_BANDS, signature
+from crawler.parse.html.tree import MAX_TAGS
 from crawler.parse.links import MAX_LINKS
 from tests.support.documents import kinds, parse, targets
 
@@ -15,6 +16,11 @@ LINKS = {
     "<p>x</body></html><a href=/late>l</a>": ["/late"],
     "<template><a href=/a></a></template><!-- <a href=/b> --><textarea><a href=/c></textarea>": [],
     '<img srcset="/a,b.png 1x,/c.png, /d.png 2x">': ["/a,b.png", "/c.png", "/d.png"],
+}
+TEXTS = {
+    "<a><div>Amazon Music</div><span><p>Stream</p></span></a>": "Amazon Music Stream",
+    "<b>Skills<br>A</b>n<!-- c -->d\xa0 <table><td>x<td>y</table>": "Skills And x y",
+    "<p hidden>a</p><p style='display: none'>b</p><noscript>c</noscript><select><option>d<option>e": "d e",
 }
 TITLES = [
     (b"<title> Real\n  name </title><svg><title>Icon</title></svg>", "", "Real name"),
@@ -131,8 +137,13 @@ def test_deep_nesting_loses_no_link(depth, cut):
 def test_limits_are_marked():
     document = parse("".join(f"<a href={n}></a>" for n in range(MAX_LINKS + 1)))
     assert (len(document.links), document.cut) == (MAX_LINKS, "too_many_links")
-    document = parse("<title>T</title><p " + " ".join(f"a{n}" for n in range(50_000)) + ">")
-    assert (document.title, document.cut) == ("T", "too_large")
+    document = parse("<title>T</title>" + "<p>a" * MAX_TAGS + "<a href=late>")
+    assert (document.title, document.links, document.cut) == ("T", [], "too_large")
+
+
+def test_a_tag_with_endless_attributes_costs_nothing_after_it():
+    document = parse("<p " + " ".join(f"a{n}" for n in range(50_000)) + "><a href=/after>")
+    assert (targets(document), document.cut) == (["/after"], None)
 
 
 @pytest.mark.parametrize("letters", ["etaoinshrdlu", "абвгдежзиклмнопрст", "xyzw"])
@@ -144,3 +155,8 @@ def test_signature(letters):
     first, near, far = (signature(" ".join(each).encode()) for each in (words, edited, others))
     shared = [sum(first[n : n + 4] == other[n : n + 4] for n in range(0, 32, 4)) for other in (near, far)]
     assert shared[0] >= MIN_SHARED_BANDS > shared[1]
+
+
+@pytest.mark.parametrize("html", TEXTS)
+def test_only_blocks_part_words(html):
+    assert parse(html).text == TEXTS[html]

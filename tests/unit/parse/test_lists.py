@@ -48,9 +48,22 @@ def test_layouts(text):
     assert urls(text) == [A, B]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(encoding):
     assert urls(f"url\tname\r\n{A}\tCafé\r\n{B}\tB\r\n".encode(encoding)) == [A, B]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_an_encoding_that_cannot_be_guessed_must_be_named(encoding):
+    data = f"{A}\n{B}\n".encode(encoding)
+    with pytest.raises(CrawlerError, match="--encoding"):
+        read(data)
+    assert urls(data, encoding=encoding) == [A, B]
+
+
+def test_the_guess_goes_by_more_than_the_first_line():
+    lines = ["https://a.test/œuvre", "https://a.test/crème"]
+    assert urls("\n".join([*lines, ""]).encode("cp1252")) == lines
 
 
 def test_named_encoding_and_gzip():

@@ -1,3 +1,4 @@
+import random
 from contextlib import suppress
 
 import pytest
@@ -58,6 +59,20 @@ def test_canonicalising_is_idempotent(start, rest):
     for url in filter(None, found):
         assert url.isascii() and "#" not in url
         assert urls.canonical_typed(url) == url
+
+
+def test_a_plain_reference_is_what_parsing_would_make_of_it():
+    chance, plain = random.Random(1), 0
+    starts = ["", "", "http://", "https://a.", "http://xn--a.", "http://1.2.3.", "http://A.", "http://-."]
+    pieces = [*"/////ab.?=%2eE", *map(chr, range(128)), "com/", "0x", "..", "%2e", ":80", "é"]
+    for _ in range(60_000):
+        start = chance.choice(starts) + chance.choice(["/", "com/", "0x/", ""])
+        reference = start + "".join(chance.choices(pieces, k=chance.randrange(6)))
+        if urls.is_plain_reference(reference):
+            plain += 1
+            expected = "http://h" * reference.startswith("/") + reference
+            assert urls.resolve("http://h/a/b?c", reference) == expected
+    assert plain > 3000
 
 
 def test_only_the_query_is_in_the_documents_encoding():
