@@ -161,10 +161,8 @@ class WorkerConnection:
             self._abandoned.add(self.worker_id)
         self.worker_id = None
 
-    def leave(self, holds_turns: bool) -> None:
-        self.transact(
-            lambda tx: workers.retire(tx, [tx.worker_id], has_crashed=False, holds_turns=holds_turns)
-        )
+    def leave(self, has_turns: bool) -> None:
+        self.transact(lambda tx: workers.retire(tx, [tx.worker_id], has_crashed=False, has_turns=has_turns))
         self._disconnect()
 
     def _connect(self) -> Connection:

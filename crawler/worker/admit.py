@@ -21,19 +21,19 @@ def _admit_batch(tx: Transaction) -> bool:
     taken = take_notes(tx, _BATCH)
     notes.apply_removals(tx, taken)  # first, so that no new row waits for one that is gone
     admitted = _admit_new_rows(tx)
-    has_more = notes.apply_steering(tx, taken)  # another crawl, wider limits, a new delay
+    has_more = notes.apply_changes(tx, taken)  # another crawl, wider limits, a new delay
     return has_more or admitted == _BATCH or len(taken) >= _BATCH
 
 
 def _admit_new_rows(tx: Transaction) -> int:
     """Each row becomes ready to claim, or an alias of another row, or is skipped. Returns their number."""
     rows = new_rows.lock(tx, _BATCH)  # also works out each one's canonical URL
-    new_rows.join_own_crawls(tx, rows)
+    new_rows.add_to_named_crawls(tx, rows)  # `url.crawl` becomes a membership
     new_rows.skip_invalid(tx, [row for row in rows if row.problem])
     valid = [row for row in rows if not row.problem]
     new_rows.save_hosts(tx, valid)
     # The stage `ready` puts a row in its host's queue, and makes the host due in `frontier`.
     new_rows.make_ready(tx, [row for row in valid if not row.alias])
     # `Example.com` keeps its row as typed. `http://example.com/` gets a row too, and is the one fetched.
-    new_rows.wait_for_targets(tx, [row.alias for row in valid if row.alias])
+    new_rows.queue_canonical_rows(tx, [row.alias for row in valid if row.alias])
     return len(rows)

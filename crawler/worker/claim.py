@@ -49,7 +49,8 @@ class Claimer:
             capacity = self.chooser.capacity(tx)
             turns = lease_turns(tx, hosts, capacity)
             self.robots.load(tx, turns)
-            return turns, tx.policy, self.chooser.note_claim(hosts, turns, capacity)
+            has_more = self.chooser.size_next_claim(hosts, turns, capacity)
+            return turns, tx.policy, has_more
 
         turns, policy, has_more = self.connection.transact(lease)
         for turn in turns:
@@ -68,7 +69,7 @@ class Claimer:
                 running.add(visit(client, self.reader, claim), claim.id)
         if turn.robots_request:
             running.add(fetch_robots(client, turn.robots_request))
-        elif not turn.claims:
+        elif not turn.claims:  # a new host's first turn
             running.add(client.look_up_name())
         self.chooser.note_started(running)
         return running

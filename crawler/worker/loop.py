@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Worker:
-    roles: frozenset[str]
+    roles: frozenset[str]  # from --role: a worker may be set to only look up names, or only fetch
     connection: WorkerConnection
     pacer: Pacer  # how long to fetch, and how long to rest
     upkeep: Upkeep  # renews the lease, and does the work that no URL sets off
@@ -72,8 +72,8 @@ class Worker:
         self.pacer.end_batch(time.monotonic(), self.scheduler)
 
     def _rest_seconds(self) -> float:
-        holds_turns = bool(self.scheduler.turns)
-        return self.pacer.rest_seconds(time.monotonic(), time.time(), holds_turns, self.upkeep.due_at)
+        has_turns = bool(self.scheduler.turns)
+        return self.pacer.rest_seconds(time.monotonic(), time.time(), has_turns, self.upkeep.due_at)
 
     @contextmanager
     def _surviving_outages(self) -> Iterator[None]:
@@ -102,6 +102,6 @@ class Worker:
         self.scheduler.cancel_all()
         try:
             self.recorder.record()
-            self.connection.leave(holds_turns=bool(self.scheduler.turns))
+            self.connection.leave(has_turns=bool(self.scheduler.turns))
         except (Unavailable, LeaseLost):
             log.warning("Could not release the last turns. They are handed on when their lease ends.")

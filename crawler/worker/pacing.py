@@ -69,7 +69,7 @@ class Pacer:
         self._fetched_at = self._database_since = now
         self._had_outcomes = load.has_outcomes
 
-    def rest_seconds(self, now: float, wall_clock: float, holds_turns: bool, upkeep_at: float) -> float:
+    def rest_seconds(self, now: float, wall_clock: float, has_turns: bool, upkeep_at: float) -> float:
         """Ends a round. The wall clock is what the workers of a node have in common."""
         if self._has_fetched:  # what was just recorded may have brought new work
             seconds = 0.0
@@ -79,7 +79,7 @@ class Pacer:
             seconds = 0.0
         elif now < self._fetched_at + _QUICK_POLL_FOR:
             seconds = _QUICK_POLL
-        elif holds_turns or now < self._fetched_at + _POLL_FOR:
+        elif has_turns or now < self._fetched_at + _POLL_FOR:
             seconds = _POLL
         else:
             own_moment_in = (self._index * _IDLE_POLL - wall_clock) % (_IDLE_POLL * self._workers)

@@ -33,15 +33,17 @@ class Recorder:
             outcomes = self.storage.write_archive(sql, batch.outcomes)
 
         def write(tx: Transaction) -> tuple[list[LockedOutcome], set[int]]:
-            locked, held_up_ids = results.lock_outcomes(tx, outcomes)
+            locked, locked_out_ids = results.lock_outcomes(tx, outcomes)
             write_plugin_rows(tx, self.plugins, locked)
             self.storage.insert_captures(tx, locked)
             _write_outcomes(tx, locked)
-            tx.frontier.reports += batch.reports(held_up_ids)  # ends the turns, so their hosts come due again
-            return locked, held_up_ids
+            tx.frontier.reports += batch.reports(
+                locked_out_ids
+            )  # ends the turns, so their hosts come due again
+            return locked, locked_out_ids
 
-        locked, held_up_ids = self.connection.transact(write)
-        self.scheduler.note_recorded(batch, held_up_ids)
+        locked, locked_out_ids = self.connection.transact(write)
+        self.scheduler.note_recorded(batch, locked_out_ids)
         _log([each.outcome for each in locked])
 
 
@@ -53,7 +55,8 @@ def _write_outcomes(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
     results.update_urls(tx, current)  # `url.title`, `state` and so on; dequeues those that have ended
     results.schedule_retries(tx, current)
     results.replace_documents(tx, current)  # the tables behind the views `page` and `link`, and `extracted`
-    documents.refresh_versions(tx, [each.outcome for each in current if not each.outcome.document])
+    unread = [each.outcome for each in current if not each.outcome.document]  # such as "304 Not Modified"
+    documents.refresh_versions(tx, unread)
     follow_links(tx, results.links_of(tx, current))  # new rows in `url`, ready for the next claim
     results.update_hops(tx, current)  # follows redirects; copies each result to the aliases that wait for it
 

@@ -48,13 +48,14 @@ def _visit(client: HostClient, reader: BodyReader, claim: Claim) -> Steps[Outcom
         return reader.hold_after(response) or response
 
     exchange = Exchange(request, response)
-    # Reading fills in `outcome.document`, with the title and the links. See `crawler.parse.documents`.
-    outcome = _without_document(client, claim, exchange) or (yield from reader.read(client, claim, exchange))
+    outcome: Outcome | Failure | Hold | None = _without_document(client, claim, exchange)
+    if outcome is None:  # reading fills in `outcome.document`: see `crawler.parse.documents`
+        outcome = yield from reader.read(client, claim, exchange)
     if not isinstance(outcome, Outcome):
         return outcome
 
     outcome.bytes = outcome.bytes or len(response.body)
-    if outcome.state is State.DONE:
+    if outcome.state is State.DONE:  # the hashes and validators that the next visit compares with
         outcome.version = versions.next_version(outcome, response, url_policy, policy_hash)
     if url_policy.archive and not (response.spool and outcome.is_failure):
         outcome.exchanges = [exchange, *outcome.exchanges]
@@ -73,7 +74,7 @@ def _without_document(client: HostClient, claim: Claim, exchange: Exchange) -> O
         return _failed(client, claim, Failure(ErrorCode.HTTP_ERROR, message, response.duration), status)
     if status == 304 and versions.is_conditional(request):
         return Outcome(claim, State.DONE, now, status, duration=response.duration)
-    if target := redirect_target(response):  # the target gets a row and a visit of its own
+    if target := redirect_target(response):  # queued until the target, a row of its own, has a result
         return Outcome(claim, State.QUEUED, now, status, redirect_to=target, duration=response.duration)
     if failure := outcomes.failure_of_cut_body(claim, response, client.settings):
         _discard_file(response)

@@ -23,7 +23,7 @@ def flags():
             for flag in [*parameter.opts, *parameter.secondary_opts] if is_option else ["ARGUMENT"]:
                 yield f"{name} {flag}"
                 yield from (f"{name} {flag} {each}" for each in getattr(parameter.type, "choices", ()))
-                if isinstance(parameter.default, str | int):
+                if isinstance(parameter.default, str | int | float):
                     yield f"{name} {flag} defaults to {parameter.default}"
                 if parameter.envvar:
                     yield f"{name} {flag} reads {parameter.envvar}"

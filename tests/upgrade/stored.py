@@ -21,7 +21,7 @@ class Stored:
     def read(cls, database, storage):
         columns = {}
         for table, name, kind in database.rows(
-            """SELECT c.table_name, column_name, data_type FROM information_schema.columns c
+            """SELECT c.table_name, column_name, column_type FROM information_schema.columns c
                JOIN information_schema.tables t USING (table_schema, table_name)
                WHERE table_schema = DATABASE() AND table_comment NOT LIKE 'Internal%'
                  AND extra NOT LIKE '%INVISIBLE%' ORDER BY ordinal_position"""

@@ -192,7 +192,10 @@ def test_every_route_answers_as_it_did(upgrade):
     assert {before[path][0] for path in before.keys() - upgrade.originals} == {200}
     assert {path: after[path][:2] for path in before} == {path: before[path][:2] for path in before}
     for path in (path for path in before if path.endswith(".csv")):
-        assert after[path][2].startswith(before[path][2].splitlines()[0]), path
+        old, new = before[path][2].splitlines(), after[path][2].splitlines()
+        assert (new[0][: len(old[0])], len(new)) == (old[0], len(old)), path
+    for path in (path for path in before if b"/kettle" in before[path][2]):
+        assert b"/kettle" in after[path][2], path
 
 
 def test_the_queue_resumes(upgrade):
@@ -221,9 +224,10 @@ def test_a_refetch_of_unchanged_pages_reports_no_change(upgrade):
         for each in (resumed, refetched)
     ]
     assert facts[1] == facts[0]
-    assert all(
-        row["revisit"] for row in refetched.rows["capture"][len(resumed.rows["capture"]) :] if row["bytes"]
-    )
+    hashes = [{row["url"]: row["content_hash"] for row in each.rows["page"]} for each in (resumed, refetched)]
+    assert hashes[1] == hashes[0]
+    captures = refetched.rows["capture"][len(resumed.rows["capture"]) :]
+    assert {bool(row["revisit"]) for row in captures if row["bytes"]} == {True}
 
 
 def test_a_trap_that_the_release_found_can_be_allowed(upgrade):

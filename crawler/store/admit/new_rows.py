@@ -66,7 +66,7 @@ def lock(tx: Transaction, limit: int) -> list[NewRow]:
     return [NewRow(*row) for row in rows]
 
 
-def join_own_crawls(tx: Transaction, rows: Sequence[NewRow]) -> None:
+def add_to_named_crawls(tx: Transaction, rows: Sequence[NewRow]) -> None:
     """Makes each row a member of `url.crawl`, and fills in its `memberships`."""
     tx.new_crawls.update(row.crawl for row in rows)
     tx.insert(
@@ -104,7 +104,7 @@ def make_ready(tx: Transaction, rows: Sequence[NewRow]) -> None:
     tx.update("crawler_queue", {"stage": "VARCHAR(8)", "host_id": "BIGINT", "urgency": "BIGINT"}, ready)
 
 
-def wait_for_targets(tx: Transaction, aliases: Sequence[Alias]) -> None:
+def queue_canonical_rows(tx: Transaction, aliases: Sequence[Alias]) -> None:
     """A refetch must reach its target, so it stays new for as long as that is locked."""
     targets = LockedTargets(tx, {alias.target for alias in aliases if alias.is_refetch})
     follow_aliases(tx, [alias for alias in aliases if not targets.is_busy(alias.target)])

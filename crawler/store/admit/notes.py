@@ -25,7 +25,7 @@ def apply_removals(tx: Transaction, notes: Sequence[Note]) -> None:
     update_aliases(tx, ids - busy)
 
 
-def apply_steering(tx: Transaction, notes: Sequence[Note]) -> bool:
+def apply_changes(tx: Transaction, notes: Sequence[Note]) -> bool:
     """For all other notes. Returns whether a crawl is being gone through, which leaves further notes."""
     # After a crawl's limits were widened, its pages may have links that it now wants.
     again = [

@@ -75,9 +75,9 @@ def reap(tx: Transaction, machine: str, is_running: Callable[[int], bool], expir
     return dead
 
 
-def retire(tx: Transaction, worker_ids: Collection[int], has_crashed: bool, holds_turns: bool = True) -> None:
+def retire(tx: Transaction, worker_ids: Collection[int], has_crashed: bool, has_turns: bool = True) -> None:
     tx.run("DELETE FROM worker WHERE id IN :ids", ids=worker_ids)
-    if not holds_turns:
+    if not has_turns:
         return
     pattern = '"worker_id":({}),'.format("|".join(map(str, worker_ids)))
     hosts = lock_hosts(tx, tx.column("SELECT id FROM frontier WHERE leases REGEXP :pattern", pattern=pattern))

@@ -61,7 +61,7 @@ class HostChooser:
             self._skipping,
         )
 
-    def note_claim(self, hosts: Sequence[HostSchedule], turns: Sequence[Turn], left: Capacity) -> bool:
+    def size_next_claim(self, hosts: Sequence[HostSchedule], turns: Sequence[Turn], left: Capacity) -> bool:
         """Sizes the next claim by this one. Returns whether it left hosts out that the worker could take."""
         is_full = left.backlog <= 0
         has_more = not is_full and len(hosts) == self._most_hosts()

@@ -104,15 +104,15 @@ class RunningTurn:
             return is_in_the_way or len(self.running) < self.slots or bool(self.report.retry_after)
         return bool(self.slots)
 
-    def url_ids_kept(self, held_up_ids: Collection[int]) -> list[int]:
+    def url_ids_kept(self, locked_out_ids: Collection[int]) -> list[int]:
         """Those that stay leased after a commit that records all outcomes but these."""
-        held_up = [outcome.claim.id for outcome in self.outcomes if outcome.claim.id in held_up_ids]
+        held_up = [outcome.claim.id for outcome in self.outcomes if outcome.claim.id in locked_out_ids]
         return sorted([*held_up, *filter(None, self.running.values())])
 
-    def make_report(self, held_up_ids: Collection[int]) -> TurnReport:
+    def make_report(self, locked_out_ids: Collection[int]) -> TurnReport:
         """Gives back the slots that are not in use, and the URLs that have not been started."""
         self.report.cookies |= self.jar.take_changes()
-        return replace(self.report, slots=len(self.running), url_ids=self.url_ids_kept(held_up_ids))
+        return replace(self.report, slots=len(self.running), url_ids=self.url_ids_kept(locked_out_ids))
 
     def note_reported(self) -> None:
         self.waiting.clear()

@@ -27,10 +27,12 @@ class Batch:
     def outcomes(self) -> list[Outcome]:
         return [outcome for turn in self.with_outcomes for outcome in turn.outcomes]
 
-    def reports(self, held_up_ids: Collection[int]) -> list[TurnReport]:
+    def reports(self, locked_out_ids: Collection[int]) -> list[TurnReport]:
         """A turn that has given its slots back reports once more, when its last outcome is recorded."""
-        ending = [turn for turn in self.with_outcomes if not (turn.slots or turn.url_ids_kept(held_up_ids))]
-        return [turn.make_report(held_up_ids) for turn in (*self.reporting, *ending)]
+        ending = [
+            turn for turn in self.with_outcomes if not (turn.slots or turn.url_ids_kept(locked_out_ids))
+        ]
+        return [turn.make_report(locked_out_ids) for turn in (*self.reporting, *ending)]
 
 
 class Scheduler:
@@ -95,13 +97,13 @@ class Scheduler:
         reporting = [turn for turn in self.turns if turn.should_report(now)]
         return Batch(with_outcomes, reporting) if with_outcomes or reporting else None
 
-    def note_recorded(self, batch: Batch, held_up_ids: Collection[int]) -> None:
+    def note_recorded(self, batch: Batch, locked_out_ids: Collection[int]) -> None:
         for turn in batch.reporting:
             turn.note_reported()
         for turn in batch.with_outcomes:
-            turn.outcomes = [outcome for outcome in turn.outcomes if outcome.claim.id in held_up_ids]
+            turn.outcomes = [outcome for outcome in turn.outcomes if outcome.claim.id in locked_out_ids]
         self.turns = [turn for turn in self.turns if turn.slots or turn.outcomes]
-        self.has_outcomes, self.outcome_bytes = bool(held_up_ids), 0
+        self.has_outcomes, self.outcome_bytes = bool(locked_out_ids), 0
 
     def stop_starting(self) -> None:
         for turn in self.turns:

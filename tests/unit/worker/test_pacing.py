@@ -29,8 +29,8 @@ def after_a_batch(load=None):
     return pacer
 
 
-def rest(pacer, now, holds_turns=False, upkeep_at=FAR):
-    return pacer.rest_seconds(now, now, holds_turns, upkeep_at)
+def rest(pacer, now, has_turns=False, upkeep_at=FAR):
+    return pacer.rest_seconds(now, now, has_turns, upkeep_at)
 
 
 def batch_seconds(pacer, now, load=None):
@@ -85,7 +85,7 @@ def test_the_scheduler_always_gets_some_time():
 def test_rests_grow_longer_after_the_last_fetch():
     pacer = after_a_batch()
     assert [rest(pacer, now) for now in (100.1, 101)] == [0.025, 0.05]
-    assert rest(pacer, 500, holds_turns=True) == 0.05
+    assert rest(pacer, 500, has_turns=True) == 0.05
     assert [pacer.is_idle(now) for now in (100.01, 100.02)] == [False, True]
 
 
