@@ -29,8 +29,8 @@ _HIGH_BYTE = re.compile("[\x80-\xff]")
 _TAB_OR_NEWLINE = re.compile("[\t\r\n]")
 # An absolute URL, or a path from the root, that parsing would leave as it is. Most links are.
 is_plain_reference = re.compile(
-    r"(?:https?://(?:(?!xn--)[a-z0-9-]{1,40}+\.){1,4}+[a-z]{2,20}+|(?!//))"
-    r"(?:/(?!\.|%2[eE])[\w!$%&*+,.:;=@~-]{0,200}+){1,15}+(?:\?[\w!$%&*+,./:;=?@~-]{0,2000}+)?",
+    r"(?:https?://(?:(?!xn--)[a-z0-9-]{1,40}+\.){1,4}[a-z]{2,20}+|(?!//))"
+    r"(?:/(?!\.|%2[eE])[\w!$%&*+,.:;=@~-]{0,200}+){1,15}(?:\?[\w!$%&*+,./:;=?@~-]{0,2000}+)?",
     re.A,
 ).fullmatch
 

@@ -22,13 +22,13 @@ _VALUE = rb"""\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+)"""
 _RAW_TEXT = rb"(?i:script|style|textarea|title|xmp|iframe|noembed|noframes)[\s/>]"
 # Up to 200 end tags and plain start tags, with the texts between them.
 _PLAIN_RUN = re.compile(
-    rb"(?:[^<]*+<(?:/[a-zA-Z0-9]++|(?!%s)[a-zA-Z][^\s/>]*+(?:\s++%s%s){0,6}+[\s/]*+)>){1,200}+"
+    rb"(?:[^<]*+<(?:/[a-zA-Z0-9]++|(?!%s)[a-zA-Z][^\s/>]*+(?:\s++%s%s){0,6}[\s/]*+)>){1,200}"
     % (_RAW_TEXT, _NAME, _VALUE)
 )
 _ANY_MARKUP = re.compile(rb"<(?:!(?=--)(?>.*?--!?>|.*)|(/?[a-zA-Z][^\s/>]*+)|[!?/][^>]*+)", re.S)
-_ATTRIBUTE = re.compile(rb"[\s/]*+%s(?:%s)?+" % (_NAME, _VALUE))
+_ATTRIBUTE = re.compile(rb"[\s/]*+%s(?:%s)?" % (_NAME, _VALUE))
 _END_OF_PAGE = re.compile(rb"</(?:html|body)\s*>", re.I)
-_INERT_PART = re.compile(rb"<(noscript|template)[\s>](?:[^<]++|<(?!/?\1))*+(?=</\1>)")
+_INERT_PART = re.compile(rb"<(noscript|template)[\s>](?:[^<]++|<(?!/?\1)|(?!))*+(?=</\1>)")
 _ONLY_NESTS = re.compile(
     rb"<(?!(?:html|head|body|title|base|meta|link|script|style|a|area|img|i?frame|source|embed|form|input"
     rb"|select|option|textarea|button|h1|svg|template|noscript|audio|video)[\s/>])[a-z][^\s/<>]*+",

@@ -12,8 +12,8 @@ import orjson
 from crawler.model.document import LinkKind
 from crawler.parse.links import Links
 
-_UP_TO_STRING_WITH_URL = re.compile(
-    rb'(?:[^"]++|"(?:[^"\\:]++|\\[^u]|\\u(?!003[aA])|:(?![/\\]))*+")*+("(?:[^"\\]++|\\.)*+")', re.S
+_UP_TO_STRING_WITH_URL = re.compile(  # for `|(?!)`, see CONTRIBUTING.md
+    rb'(?:[^"]++|"(?:[^"\\:]++|\\[^u]|\\u(?!003[aA])|:(?![/\\])|(?!))*+"|(?!))*+("(?:[^"\\]++|\\.)*+")', re.S
 )
 _URL = re.compile(r"""https?://[^\s<>"`\\^]++""", re.I)
 _URL_OF_A_FILE = re.compile(r"https?://[^\s/]++/(?:(?!://)[^\t\r\n<>\"])*\.\w{2,5}", re.I)

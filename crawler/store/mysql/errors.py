@@ -44,6 +44,7 @@ _NOT_NOW = frozenset(
         2002,
         UNREACHABLE,
         3032,  # offline mode
+        3098,  # while the group changes its primary, it refuses tables with cascading foreign keys
         3100,  # the group did not take the transaction
         3101,  # the group rolled the transaction back
         *range(3796, 3799),  # the member left the group while a transaction waited for it

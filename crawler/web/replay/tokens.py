@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from html.entities import html5
 
 _ATTRIBUTE = re.compile(
-    r"""[\s/]*+([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?+""", re.A
+    r"""[\s/]*+([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?""", re.A
 )
 _MARKUP = re.compile(
     r"<(?:!(?=--)(?>.*?--!?>|.*)|(?P<doctype>!doctype[^<>]*+>)|(?P<end>/)?(?P<name>[a-z][^\s/>]*+)|[!?/][^>]*+>?)",

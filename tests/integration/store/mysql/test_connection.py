@@ -73,6 +73,10 @@ def test_a_killed_connection_is_a_disconnect(database):
     assert is_disconnect(raised.value)
 
 
+def test_a_group_that_changes_its_primary_is_waited_for(database):
+    assert is_disconnect(failure(database.address, "SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 3098"))
+
+
 def test_read_timeout(database):
     assert is_disconnect(failure(database.address, "SELECT SLEEP(30)", read_timeout=0.1))
 
