@@ -84,12 +84,7 @@ class Writer:
         # Given the head of a 304, pywb would replay that in place of the page. The standard allows none.
         head = None if response.status == 304 else _response_head(response, None)
         record = self.warcio.create_revisit_record(
-            url,
-            f"sha256:{digest}",
-            url,
-            _iso(original.captured_at),
-            head,
-            _fields(response, date),
+            url, f"sha256:{digest}", url, _iso(original.captured_at), head, _fields(response, date)
         )
         if response.status == 304:
             record.rec_headers.replace_header("WARC-Profile", _NOT_MODIFIED)

@@ -3,9 +3,8 @@
 import functools
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import click
 
 from crawler.api.database import Connected, Location, connect, explained
 from crawler.cli.output.terminal import note
+from crawler.cli.signals import handling
 from crawler.store.mysql.address import parse_dbi
 
 storage_option = click.option(
@@ -62,17 +62,7 @@ def connected(location: Location, migrate: bool = True) -> Iterator[Connected]:
         yield database
 
 
-@contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
+def _unwinding_on_signals() -> AbstractContextManager[None]:
     """So that a closed terminal or a plain `kill` does not leave the server behind."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [
-        n for n in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(n) == signal.SIG_DFL
-    ]
-    for number in numbers:
-        signal.signal(number, lambda number, frame: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
+    unhandled = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
+    return handling(unhandled, lambda number: sys.exit(128 + number))

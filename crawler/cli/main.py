@@ -11,8 +11,8 @@ from typing import NoReturn
 
 import click
 
-from crawler.cli.output.terminal import printable
 from crawler.model.errors import CrawlerError
+from crawler.rules.cells import printable
 
 # Each is the attribute of that name in the module of that name. Anything else is for `run`.
 COMMANDS = {

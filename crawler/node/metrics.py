@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -82,8 +82,6 @@ class _Server(socketserver.ThreadingTCPServer):
     def __init__(self, address: str, port: int, readings: _Readings) -> None:
         self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
         self.readings = readings
-        self.registry = CollectorRegistry()
-        self.registry.register(readings)
         super().__init__((address, port), _Handler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -97,7 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         path, readings = self.path.partition("?")[0], self.server.readings
         if path == "/metrics":
-            self._answer(200, generate_latest(self.server.registry), _PROMETHEUS_TEXT)
+            self._answer(200, generate_latest(readings), _PROMETHEUS_TEXT)
         elif path in ("/health", "/ready"):
             problem = readings.why_not_alive() if path == "/health" else readings.why_not_ready()
             self._answer(503 if problem else 200, f"{problem or 'ok'}\n".encode())

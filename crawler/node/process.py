@@ -1,9 +1,7 @@
 """The body of a worker process, and what it tells its supervisor."""
 
-import ctypes
 import gc
 import logging
-import platform
 import signal
 import sys
 import time
@@ -29,7 +27,6 @@ COUNTERS = (
     "seen_lookups",
     "lock_conflicts",
 )
-_M_MXFAST = 1
 FATAL = logging.CRITICAL  # the level of a message that ends the whole run
 
 
@@ -76,7 +73,8 @@ def run_worker(options: WorkerOptions, setup: WorkerSetup, inherited: Sequence[C
                 _publish(worker.connection.counts, setup.counters)
                 return bool(select([setup.stop], [], [], seconds)[0] or signals)
 
-            _tune_allocators()
+            gc.freeze()
+            gc.set_threshold(20_000, 20, 100)  # a batch makes many small objects, and hardly any cycles
             worker.run(wait_for_stop)
             _publish(worker.connection.counts, setup.counters)
     except CrawlerError as error:
@@ -85,13 +83,6 @@ def run_worker(options: WorkerOptions, setup: WorkerSetup, inherited: Sequence[C
     except Exception:
         log.exception("A worker has crashed.")
         sys.exit(1)
-
-
-def _tune_allocators() -> None:
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 100)  # a batch makes many small objects, and hardly any cycles
-    if platform.libc_ver()[0] == "glibc":  # it would sweep up each tree's thousands of nodes twice
-        ctypes.CDLL(None).mallopt(_M_MXFAST, 0)
 
 
 def _publish(counts: Counter[str], counters: MutableSequence[float]) -> None:

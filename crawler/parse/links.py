@@ -2,13 +2,7 @@
 
 from crawler.model.document import Link, LinkKind
 from crawler.model.errors import ErrorCode
-from crawler.rules.urls import (
-    is_plain_reference,
-    may_hold_session,
-    reference_without_session,
-    resolve,
-    without_session,
-)
+from crawler.rules import urls
 
 MAX_LINKS = 50_000
 MAX_REFERENCES = 200_000  # looked at, usable or not
@@ -53,7 +47,7 @@ class Links:
         self._found: dict[tuple[str, LinkKind], Link] = {}
         self._known = _resolutions.of_directory(base, encoding)
         self._references = self._bytes = 0
-        self._root = (resolve(base, "/") or "/")[:-1] if len(base) < _LONGEST_USUAL_BASE else ""
+        self._root = (urls.resolve(base, "/") or "/")[:-1] if len(base) < _LONGEST_USUAL_BASE else ""
 
     def all(self) -> list[Link]:
         return list(self._found.values())
@@ -76,7 +70,7 @@ class Links:
             reference = reference[: reference.index("#") + 1]
         if known := self._known.get(reference):
             url, written = known
-        elif self._root and is_plain_reference(reference) and not may_hold_session(reference):
+        elif self._root and urls.is_plain_reference(reference) and not urls.may_hold_session(reference):
             url, written = self._root + reference if reference[0] == "/" else reference, reference
         else:
             url, written = self._resolve(reference)
@@ -104,11 +98,11 @@ class Links:
         written = reference.strip(_BLANKS).removesuffix("#")
         if not written:
             return None, ""
-        url = resolve(self.base, reference, self.encoding)
+        url = urls.resolve(self.base, reference, self.encoding)
         if url is None:
             written = "" if written[:11].lower() == "javascript:" else written[:1000]
-        elif (shorter := without_session(url)) != url:
-            return shorter, reference_without_session(written)
+        elif (shorter := urls.without_session(url)) != url:
+            return shorter, urls.reference_without_session(written)
         # `?page=2` and `http:` depend on the file name too.
         if _resolutions.room > 0 and not written.startswith("?") and not _has_only_a_scheme(written):
             self._known[reference] = (url, written)

@@ -15,18 +15,8 @@ from crawler.model.errors import CrawlerError
 from crawler.store.fleet import workers
 from crawler.store.frontier.hosts import apply_changes
 from crawler.store.links.discovery import find_uncommitted
+from crawler.store.mysql import errors
 from crawler.store.mysql.connection import address_of, open_engine
-from crawler.store.mysql.errors import (
-    LOCK_WAIT_TIMEOUT,
-    MISSING_GRANT,
-    NO_SUCH_COLUMN,
-    NO_SUCH_TABLE,
-    explain,
-    is_database_error,
-    is_lock_conflict,
-    may_pass,
-    mysql_errno,
-)
 from crawler.store.mysql.sql import Sql
 from crawler.store.policy import add_missing_rows
 from crawler.store.transaction import LeaseLost, Transaction, WorkerCache
@@ -39,7 +29,7 @@ _READ_TIMEOUT = 120.0
 _RECONNECT_PAUSE = 0.5
 _CAUTION_SECONDS = 3.0
 # Neither waiting nor another page would help: the whole run ends, with the reason.
-_FATAL = MISSING_GRANT | {NO_SUCH_TABLE, NO_SUCH_COLUMN}
+_FATAL = errors.MISSING_GRANT | {errors.NO_SUCH_TABLE, errors.NO_SUCH_COLUMN}
 
 
 class Unavailable(CrawlerError):
@@ -84,10 +74,10 @@ class WorkerConnection:
                 except BaseException as error:
                     with suppress(Exception):
                         sql.connection.rollback()
-                    if not is_lock_conflict(error):
+                    if not errors.is_lock_conflict(error):
                         raise
                     self.counts["lock_conflicts"] += 1
-                    if mysql_errno(error) == LOCK_WAIT_TIMEOUT:
+                    if errors.mysql_errno(error) == errors.LOCK_WAIT_TIMEOUT:
                         self._renew_alone(sql)
                         conflicts += 1
                         self.cache.blocked_hashes |= {*self.cache.attempted_hashes}
@@ -105,7 +95,7 @@ class WorkerConnection:
             if self.worker_id and workers.renew_now(sql, self.worker_id, self._lease_seconds):
                 self.lease_ends_at = asked_at + self._lease_seconds
         except Exception as error:
-            if not is_lock_conflict(error):
+            if not errors.is_lock_conflict(error):
                 raise
 
     def _attempt(self, connection: Connection, work: Callable[[Transaction], T], conflicts: int) -> T:
@@ -130,7 +120,7 @@ class WorkerConnection:
         try:
             connection.commit()
         except Exception as error:
-            if is_lock_conflict(error):
+            if errors.is_lock_conflict(error):
                 raise
             self._abandoned.add(worker_id)
             self._translated(error)
@@ -151,9 +141,9 @@ class WorkerConnection:
             if names:
                 add_missing_rows(sql, table, names)
         except Exception as error:
-            if not is_database_error(error):
+            if not errors.is_database_error(error):
                 raise
-            log.debug("Could not add to %s: %s", table, explain(error, address_of(self._engine)))
+            log.debug("Could not add to %s: %s", table, errors.explain(error, address_of(self._engine)))
 
     def abandon_lease(self) -> None:
         """Call it once nothing is in flight. The next transaction frees the turns and takes a new id."""
@@ -182,13 +172,13 @@ class WorkerConnection:
         return self._connection
 
     def _translated(self, error: Exception) -> Exception:
-        number = mysql_errno(error)
-        if not is_database_error(error):
+        number = errors.mysql_errno(error)
+        if not errors.is_database_error(error):
             raise error
-        problem = explain(error, address_of(self._engine))
+        problem = errors.explain(error, address_of(self._engine))
         if number in _FATAL:
             return problem
-        if self._connection is not None and not may_pass(error):
+        if self._connection is not None and not errors.may_pass(error):
             raise error  # the worker dies, and if one page is the cause, that singles it out
         if not self._failed_at:
             log.warning("%s Waiting for the database.", problem)

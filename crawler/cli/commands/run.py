@@ -4,8 +4,8 @@ import logging
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,6 +16,7 @@ from crawler.cli import run_options
 from crawler.cli.database import connected, database_options
 from crawler.cli.output.progress import open_progress
 from crawler.cli.output.summary import print_summary
+from crawler.cli.signals import handling
 from crawler.store.admit.starting import CrawlStart
 
 if TYPE_CHECKING:
@@ -74,11 +75,12 @@ def run(urls: tuple[str, ...], location: Location, **flags: Any) -> None:
             if supervisor.stop_requests == 1:
                 log.info("Stopping: finishing what is in flight. Ctrl-C again exits at once.")
 
-        def on_signal() -> None:
+        def on_signal(number: int) -> None:
             supervisor.stop_requests += 1
 
         started_at = time.monotonic()
-        with _signals_to(on_signal):
+        hang_up = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # not under nohup
+        with handling([signal.SIGINT, signal.SIGTERM, *hang_up], on_signal):
             is_done = supervisor.run(on_tick)
             progress.end()
             if supervisor.stop_requests < 2:
@@ -95,16 +97,3 @@ def _metrics(supervisor: "Supervisor", where: str | None) -> AbstractContextMana
     from crawler.node.metrics import serve_metrics
 
     return serve_metrics(supervisor, where)
-
-
-@contextmanager
-def _signals_to(handler: Any) -> Iterator[None]:
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, lambda number, frame: handler()) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, old in before.items():
-            signal.signal(number, old)

@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 
 import click
 import pymysql
@@ -13,6 +13,7 @@ from crawler.cli.database import connected, database_options
 from crawler.cli.output.formats import write_csv, write_jsonl
 from crawler.cli.output.table import write_table
 from crawler.cli.output.terminal import counted, note
+from crawler.cli.signals import handling
 from crawler.model.errors import CrawlerError
 from crawler.store.mysql import errors
 from crawler.store.mysql.query import Change, QuerySession
@@ -120,14 +121,9 @@ def _typed_statements() -> Iterator[str]:
         yield from reader.feed(line + "\n")
 
 
-@contextmanager
-def _cancelling_on_ctrl_c(session: QuerySession) -> Iterator[None]:
+def _cancelling_on_ctrl_c(session: QuerySession) -> AbstractContextManager[None]:
     """The statement ends with an error, and the session keeps its variables and its transaction."""
-    previous = signal.signal(signal.SIGINT, lambda number, frame: session.cancel())
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    return handling([signal.SIGINT], lambda number: session.cancel())
 
 
 def _describe(error: pymysql.MySQLError, database: Connected) -> str:

@@ -4,9 +4,11 @@ import click
 
 from crawler.api.database import Location
 from crawler.cli.database import connected, database_options
-from crawler.cli.output.terminal import counted, printable
+from crawler.cli.output.terminal import counted
+from crawler.rules.cells import printable
 from crawler.store.mysql.sql import Sql
-from crawler.store.reports.status import read_errors, read_nodes, read_totals, read_waits
+from crawler.store.reports.fleet import read_nodes
+from crawler.store.reports.status import read_errors, read_totals, read_waits
 
 
 @click.command()
@@ -16,14 +18,14 @@ def status(crawl: str | None, location: Location) -> None:
     """Show totals, the rate, the workers, and what the crawl is waiting for."""
     with connected(location) as database, database.engine.connect() as connection:
         sql = Sql(connection)
-        totals, nodes, waits = read_totals(sql, crawl), read_nodes(sql), read_waits(sql)
-        errors = read_errors(sql, crawl, limit=5)
+        totals, waits, errors = read_totals(sql, crawl), read_waits(sql), read_errors(sql, crawl, limit=5)
+        nodes = [node for node in read_nodes(sql) if node.live_workers]
     sections = {
         "URLs": [str(totals)],
         "Rate": [f"{sum(node.pages_per_second for node in nodes):,.1f} pages/s"],
         "Workers": [
-            f"{counted(node.workers, 'worker')} on {node.name} (pid {node.pid}, {node.engine}, {node.roles})"
-            for node in nodes
+            f"{counted(n.live_workers, 'worker')} on {n.name} (pid {n.pid}, {n.engine}, {n.roles})"
+            for n in nodes
         ]
         or ["none"],
         "Waiting for": waits or ["the workers" if totals.queued else "nothing: the queue is empty"],

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from crawler.cli.output.terminal import printable
+from crawler.rules.cells import printable
 from crawler.store.mysql.sql import Sql
 from crawler.store.reports import status
 

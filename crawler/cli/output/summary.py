@@ -9,7 +9,7 @@ import click
 
 from crawler.api.database import Location
 from crawler.cli.output.progress import without_passwords
-from crawler.cli.output.terminal import printable
+from crawler.rules.cells import printable
 from crawler.store.admit.starting import CrawlStart
 from crawler.store.mysql.sql import Sql
 from crawler.store.reports import status

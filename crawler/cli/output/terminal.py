@@ -4,8 +4,6 @@ import click
 
 from crawler.rules.cells import printable
 
-__all__ = ["counted", "note", "printable"]
-
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -29,10 +29,6 @@ _SYSTEM_CA_FILES = (
 
 def open_fetcher(options: NetworkOptions, resolver: Resolver, spool_dir: Path) -> Fetcher:
     """Raises CrawlerError for bad options. The resolver stays the caller's to close."""
-    if options.engine not in _DEFAULT_CAPACITY:
-        raise CrawlerError(f"--engine takes requests or curl, not {options.engine!r}.")
-    if options.max_in_flight is not None and options.max_in_flight < 1:
-        raise CrawlerError(f"--max-in-flight must be at least 1, not {options.max_in_flight}.")
     router = Router(options, resolver)
     ca_file, store = ca_file_of(options), BodyStore(spool_dir)
     capacity, max_idle = _share_descriptors(options.max_in_flight or _DEFAULT_CAPACITY[options.engine])

@@ -1,9 +1,9 @@
 """The address guard: whoever may insert a URL must not be able to read the intranet."""
 
 from functools import lru_cache
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import ip_network
 
-from crawler.model.errors import CrawlerError, ErrorCode
+from crawler.model.errors import ErrorCode
 from crawler.model.http import Failure
 from crawler.model.options import NetworkOptions
 from crawler.rules.hosts.addresses import destination, is_public
@@ -12,7 +12,7 @@ from crawler.rules.hosts.addresses import destination, is_public
 class Guard:
     def __init__(self, options: NetworkOptions) -> None:
         self._hosts = options.allowed_hosts
-        self._networks = [_parse_network(text) for text in options.allowed_networks]
+        self._networks = [ip_network(text) for text in options.allowed_networks]
         self._allows_address = lru_cache(maxsize=8192)(self._judge)
         self._allows_all = {network.version for network in self._networks if network.prefixlen == 0} == {4, 6}
 
@@ -37,10 +37,3 @@ def refusal(host: str, address: str) -> Failure:
         f"{host} is at the private address {address}; "
         f"to crawl it, start the workers with --allow-private or --allow-private={address}.",
     )
-
-
-def _parse_network(text: str) -> IPv4Network | IPv6Network:
-    try:
-        return ip_network(text.strip(), strict=False)
-    except ValueError:
-        raise CrawlerError(f"--allow-private takes ranges such as 10.0.0.0/8, not {text!r}.") from None

@@ -7,15 +7,8 @@ from dataclasses import dataclass, replace
 
 from crawler.model.turn import HostSchedule, Lease, RobotsRecord, Turn
 from crawler.model.work import Claim
+from crawler.rules.hosts import politeness
 from crawler.rules.hosts.addresses import is_address
-from crawler.rules.hosts.politeness import (
-    MAX_CRAWL_DELAY,
-    backlog_of,
-    make_wait,
-    place_in_line,
-    ready_at,
-    rows_per_turn,
-)
 from crawler.rules.hosts.robots_cache import answers_for
 from crawler.rules.retry import CRASHES_OF_SUSPECT
 from crawler.rules.urls import hostname_of, origin_of
@@ -37,7 +30,7 @@ class Capacity:
 
     turn_numbers: Iterator[int]
     slots: int
-    backlog: int  # see `backlog_of`
+    backlog: int  # see `politeness.backlog_of`
     fleet_size: int
     takes_suspect: bool  # a URL that dead workers have held; see `CRASHES_OF_SUSPECT`
     skipping: Collection[int]  # hosts whose last rows needed no request, so that many can go at once
@@ -59,7 +52,7 @@ def lease_turns(tx: Transaction, hosts: Sequence[HostSchedule], capacity: Capaci
     claims = read_claims(tx, [id for host, _, rows in offers for id, _ in fronts[host.id].ready[:rows]])
     limits = SharedLimits(tx, [host for host, _, _ in offers])
     turns = []
-    for host, slots, rows in sorted(offers, key=lambda offer: place_in_line(offer[0])):
+    for host, slots, rows in sorted(offers, key=lambda offer: politeness.place_in_line(offer[0])):
         front = fronts[host.id]
         host.retry_at = front.retry_at
         first = [claims[id] for id, _ in front.ready[:rows] if id in claims]
@@ -91,7 +84,9 @@ def _offers(
             break
         delay, concurrency, paused = overrides.get(host.host, (None, None, None))
         crawl_delay = max((record.crawl_delay or 0 for record in robots[host.id].values()), default=0)
-        host.delay = max(tx.settings.delay if delay is None else delay, min(crawl_delay, MAX_CRAWL_DELAY))
+        host.delay = max(
+            tx.settings.delay if delay is None else delay, min(crawl_delay, politeness.MAX_CRAWL_DELAY)
+        )
         if host.addresses is None and is_address(name := hostname_of(host.host)):
             note_addresses(tx, host, [name], math.inf)  # saves the turn for the look-up
         host.concurrency = concurrency or tx.settings.host_concurrency
@@ -99,13 +94,17 @@ def _offers(
             host.due_at = tx.after(_PAUSE_POLL)
         elif host.free_slots <= 0:
             host.due_at = None
-        elif ready_at(host, tx.now) > tx.after(LOOK_AHEAD + 0.05):
-            host.due_at = ready_at(host, tx.now)
+        elif politeness.ready_at(host, tx.now) > tx.after(LOOK_AHEAD + 0.05):
+            host.due_at = politeness.ready_at(host, tx.now)
         else:
             share = host.concurrency if host.delay else math.ceil(host.concurrency / capacity.fleet_size)
             slots = min(share, host.free_slots, capacity.slots)
-            count = _ROWS_WHILE_SKIPPING if host.id in capacity.skipping else rows_per_turn(host, slots)
-            if backlog := backlog_of(count, slots):
+            count = (
+                _ROWS_WHILE_SKIPPING
+                if host.id in capacity.skipping
+                else politeness.rows_per_turn(host, slots)
+            )
+            if backlog := politeness.backlog_of(count, slots):
                 if capacity.backlog <= 0:
                     continue
                 capacity.backlog -= backlog
@@ -153,7 +152,7 @@ def _plan(
     if claims:
         return replace(turn, claims=claims, robots=list(robots.values()))
     if robots_due_at:
-        make_wait(host, robots_due_at, "robots")
+        politeness.make_wait(host, robots_due_at, "robots")
     host.due_at = robots_due_at or tx.after(LOOK_AHEAD + 0.05)
     return None
 
@@ -173,6 +172,6 @@ def _lease(tx: Transaction, turn: Turn, slots: int, front: QueueFront, limits: S
         host.due_at = None
     else:
         host.due_at = host.retry_at and max(host.retry_at, tx.now) if host.urgency is None else tx.now
-    turn.start_at = tx.latest_local_time(ready_at(host, tx.now)) if requests else 0.0
+    turn.start_at = tx.latest_local_time(politeness.ready_at(host, tx.now)) if requests else 0.0
     turn.address_ttl = (host.resolved_until - tx.now).total_seconds() if host.resolved_until else 0.0
     return True

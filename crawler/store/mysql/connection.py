@@ -9,13 +9,9 @@ from sqlalchemy import Engine, NullPool, create_engine
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
+from crawler.store.mysql import errors
 from crawler.store.mysql.address import Address, Member, parse_address
 from crawler.store.mysql.driver import Session, open_session
-from crawler.store.mysql.errors import (
-    UNREACHABLE,
-    is_disconnect,
-    network_reason,
-)
 
 CONNECT_TIMEOUT = 10.0
 MEMBER_TIMEOUT = 3.0  # shorter, since another member may be waiting
@@ -76,8 +72,8 @@ def _connect_to_primary(address: Address, **options: Any) -> Session:
             session = open_session(address, member, MEMBER_TIMEOUT, **options)
             reason = _why_not_primary(session)
         except pymysql.MySQLError as error:
-            reason = network_reason(error)
-            if not is_disconnect(error):
+            reason = errors.network_reason(error)
+            if not errors.is_disconnect(error):
                 refusal = error
         if session and reason is None:
             _last_primary[address.members] = member
@@ -85,7 +81,9 @@ def _connect_to_primary(address: Address, **options: Any) -> Session:
         if session:
             session.close()
         reasons.append(f"{member}: {reason}")
-    raise refusal or pymysql.OperationalError(UNREACHABLE, f"no writable primary; {'; '.join(reasons)}")
+    raise refusal or pymysql.OperationalError(
+        errors.UNREACHABLE, f"no writable primary; {'; '.join(reasons)}"
+    )
 
 
 def _why_not_primary(session: Session) -> str | None:
@@ -106,6 +104,6 @@ def _why_not_primary(session: Session) -> str | None:
     session.rollback()
     if (1, "ONLINE", "PRIMARY") not in members:
         return "not in the group"
-    if 2 * sum(state == "UNREACHABLE" for _, state, _ in members) >= len(members):
+    if 2 * sum(state == "errors.UNREACHABLE" for _, state, _ in members) >= len(members):
         return "cut off from the majority"
     return None

@@ -66,14 +66,6 @@ def is_quick_to_count(sql: Sql) -> bool:
     return not sql.column("SELECT MAX(id) - MIN(id) > :n FROM url", n=_QUICKLY_COUNTED)[0]
 
 
-def read_nodes(sql: Sql) -> Sequence[Any]:
-    return sql.rows(
-        """SELECT n.name, n.pid, n.roles, n.engine, n.pages_per_second, COUNT(*) AS workers
-           FROM node n JOIN worker w ON w.node_id = n.id AND w.lease_until > UTC_TIMESTAMP(3)
-           GROUP BY n.id, n.name, n.pid, n.roles, n.engine, n.pages_per_second ORDER BY n.name, n.pid"""
-    )
-
-
 def read_errors(sql: Sql, crawl: str | None, limit: int) -> Sequence[Any]:
     return sql.rows(
         """SELECT error_code, COUNT(*) AS urls, MIN(LEFT(error, 400)) AS error

@@ -63,10 +63,9 @@ def refuse_obstacles(
             comments = [comment.replace("''", "'") for comment in _COMMENT.findall(statement)]
             if tables[table[1]] not in comments[-1:]:
                 obstacles.add(table[1])
-        elif (trigger := _CREATE_TRIGGER.match(statement)) and triggers.get(trigger[1]) not in (
-            None,
-            trigger[2],
-        ):
+        elif (trigger := _CREATE_TRIGGER.match(statement)) and triggers.get(
+            trigger[1], trigger[2]
+        ) != trigger[2]:
             obstacles.add(trigger[1])
     if obstacles:
         names = ", ".join(f"`{name}`" for name in sorted(obstacles))

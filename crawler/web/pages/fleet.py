@@ -2,14 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from crawler.store.reports.fleet import (
-    COUNTED_URLS,
-    count_host_urls,
-    has_unseen_waits,
-    read_host_waits,
-    read_hosts,
-    read_nodes,
-)
+from crawler.store.reports import fleet
 from crawler.web.parameters import text
 from crawler.web.sources import sources
 
@@ -21,20 +14,20 @@ ROWS = 30
 @pages.get("/hosts")
 def hosts() -> str:
     with sources().sql() as sql:
-        found = read_hosts(sql, text("q").lower(), text("after"), ROWS + 1)
+        found = fleet.read_hosts(sql, text("q").lower(), text("after"), ROWS + 1)
         rows = found[:ROWS]
         return render_template(
             "hosts.html",
             hosts=rows,
             after=rows[-1].name if len(found) > ROWS else None,
-            counts=count_host_urls(sql, rows),
-            most=COUNTED_URLS,
-            waits=read_host_waits(sql, rows),
-            has_unseen_waits=has_unseen_waits(sql),
+            counts=fleet.count_host_urls(sql, rows),
+            most=fleet.COUNTED_URLS,
+            waits=fleet.read_host_waits(sql, rows),
+            has_unseen_waits=fleet.has_unseen_waits(sql),
         )
 
 
 @pages.get("/nodes")
 def nodes() -> str:
     with sources().sql() as sql:
-        return render_template("nodes.html", nodes=read_nodes(sql))
+        return render_template("nodes.html", nodes=fleet.read_nodes(sql))

@@ -144,9 +144,6 @@ def test_the_system_store_is_the_default(make_fetcher, make_site, ca, ca_bundle,
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"engine": "wget"}, "--engine"),
-        ({"max_in_flight": 0}, "--max-in-flight"),
-        ({"allowed_networks": ("10.0.0.0/33",)}, "--allow-private"),
         ({"ca_bundle": __file__}, "no certificate"),
         ({"ca_bundle": "missing.pem"}, "cannot be read"),
         ({"proxy": "ftp://user:secret@127.0.0.1"}, "--proxy"),
