@@ -52,6 +52,10 @@ HOSTILE = {
     "NUL bytes": (HTML, lambda: fill(b"\0", b"<title>")),
     "a long base": (HTML, lambda: numbered(b"<a href=%d>", 500_000, b"<base href=/" + b"a" * 7900 + b"/>")),
     "a long srcset": (HTML, lambda: fill(b"a, ", b"<img srcset='", SIZE - 2) + b"'>"),
+    "judged blocks": (HTML, lambda: numbered(b"<p class=c%d>some words</p>", 99_000)),
+    "wide cells": (HTML, lambda: fill(b"<tr><td colspan=999 rowspan=999>x", b"<table>")),
+    "nested quotes": (HTML, lambda: fill(b"<p>x", b"<blockquote><ul><li>" * 160)),
+    "forms in a table": (HTML, lambda: fill(b"<tr><td><input name=a>", b"<form></form><table>")),
     "tiny XML elements": (XML, lambda: fill(b"<a/>", b"<urlset>")),
     "deep XML": (XML, lambda: fill(b"<a>", b"<urlset>")),
     "XML ampersands": (XML, lambda: fill(b"&", b"<urlset><url><loc>")),
@@ -113,9 +117,9 @@ def duplicates():
     yield f"Pairs among {len(texts):,} different pages that share 2, 3, 4 bands", matched
 
 
-def parse_hostile(name):
+def parse_hostile(name, markdown):
     media_type, make = HOSTILE[name]
-    source = Source("http://h/", Headers(), make(), media_type)
+    source = Source("http://h/", Headers(), make(), media_type, markdown=markdown)
     start = time.process_time()
     document = parse_document(source)
     seconds, peak = time.process_time() - start, Memory.of(os.getpid()).rss
@@ -124,16 +128,21 @@ def parse_hostile(name):
     return seconds, peak
 
 
-def hostile():
+def hostile(markdown=False):
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        results = {name: pool.apply_async(parse_hostile, [name]).get(timeout=120) for name in HOSTILE}
+        results = {
+            name: pool.apply_async(parse_hostile, [name, markdown]).get(timeout=120) for name in HOSTILE
+        }
     slowest, largest = (max(results, key=lambda name: results[name][column]) for column in (0, 1))
-    yield f"Most CPU of {len(results)} hostile bodies: {slowest}", f"{results[slowest][0]:.1f} s"
+    yield (
+        f"Most CPU of {len(results)} hostile bodies{' with Markdown' * markdown}: {slowest}",
+        f"{results[slowest][0]:.1f} s",
+    )
     yield f"Most memory: {largest}", f"{results[largest][1]:.0f} MB"
 
 
 def main():
-    parts = {"speed": speed, "duplicates": duplicates, "hostile": hostile}
+    parts = {"speed": speed, "duplicates": duplicates, "hostile": hostile, "markdown": lambda: hostile(True)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", type=report.names_from(parts), default=[*parts], help=",".join(parts))
     parser.add_argument("--write", action="store_true", help="put the results in docs/benchmarks.md")

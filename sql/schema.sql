@@ -624,6 +624,46 @@ DEALLOCATE PREPARE statement;
 
 UPDATE crawler_schema SET version_num='0008' WHERE crawler_schema.version_num = '0007';
 
+CREATE TABLE IF NOT EXISTS page_content (
+  id BIGINT NOT NULL PRIMARY KEY COMMENT 'The page.id',
+  markdown MEDIUMTEXT NOT NULL COMMENT 'The main content, without navigation, footers and banners',
+  content_hash CHAR(32) CHARACTER SET ascii NOT NULL COMMENT 'Hash of markdown, so a change of the template leaves it',
+  author VARCHAR(1000) COMMENT 'As the page states it; several are separated by commas',
+  published_at DATETIME COMMENT 'As the page states it (UTC, if it names a time zone)',
+  note VARCHAR(1000) COMMENT 'Why content_selector was not used, or why markdown is cut or empty',
+  CONSTRAINT page_content_url FOREIGN KEY (id) REFERENCES url (id) ON DELETE CASCADE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_520_ci COMMENT 'The main content of pages in crawls with markdown';
+
+SET @statement = IF(
+  EXISTS (SELECT 1 FROM information_schema.columns
+          WHERE table_schema = DATABASE() AND table_name = 'crawl' AND column_name = 'markdown'),
+  'DO 0',
+  'ALTER TABLE crawl
+ADD markdown BOOL NOT NULL DEFAULT 0 COMMENT ''1 keeps the main content of pages in page_content'',
+ADD content_selector VARCHAR(1000) COMMENT ''A CSS selector for the main content; NULL lets the crawler find it'',
+ADD CONSTRAINT crawl_markdown_is_0_or_1 CHECK (markdown IN (0, 1))');
+
+PREPARE statement FROM @statement;
+
+EXECUTE statement;
+
+DEALLOCATE PREPARE statement;
+
+SET @statement = IF(
+  EXISTS (SELECT 1 FROM information_schema.columns
+          WHERE table_schema = DATABASE() AND table_name = 'document' AND column_name = 'preview'),
+  'DO 0',
+  'ALTER TABLE document
+ADD preview JSON COMMENT ''What the page offers for a link to it; the view link_preview fills the gaps''');
+
+PREPARE statement FROM @statement;
+
+EXECUTE statement;
+
+DEALLOCATE PREPARE statement;
+
+UPDATE crawler_schema SET version_num='0009' WHERE crawler_schema.version_num = '0008';
+
 REPLACE INTO crawler_view (name) VALUES
   ('broken_link'),
   ('crawl_progress'),
@@ -634,6 +674,7 @@ REPLACE INTO crawler_view (name) VALUES
   ('host_wait'),
   ('inlink_count'),
   ('link'),
+  ('link_preview'),
   ('orphan_page'),
   ('page'),
   ('page_change'),
@@ -884,6 +925,29 @@ SELECT l.src_id, l.dst_url, u.id AS dst_id, l.kind, l.anchor, l.rel, l.nofollow,
 FROM document_link l
 LEFT JOIN url u ON u.url_hash = l.dst_hash;
 
+-- What to show for a link: one row for each row of url, through other spellings and redirects.
+-- An error page gives no preview. d.meta stands in for pages that were stored before there was d.preview.
+CREATE OR REPLACE SQL SECURITY INVOKER VIEW link_preview AS
+SELECT u.id, u.url, u.state, f.url AS final_url,
+       COALESCE(JSON_UNQUOTE(COALESCE(JSON_EXTRACT(d.preview, '$.title'), JSON_EXTRACT(d.meta, '$."og:title"'))),
+                IF(d.id IS NULL, NULL, f.title) COLLATE utf8mb4_unicode_520_ci) AS title,
+       COALESCE(JSON_UNQUOTE(COALESCE(JSON_EXTRACT(d.preview, '$.description'),
+                                      JSON_EXTRACT(d.meta, '$."og:description"'))),
+                d.description COLLATE utf8mb4_unicode_520_ci) AS description,
+       JSON_UNQUOTE(COALESCE(
+         JSON_EXTRACT(d.preview, '$.image'),
+         IF(JSON_UNQUOTE(JSON_EXTRACT(d.meta, '$."og:image"')) COLLATE utf8mb4_bin REGEXP '^https?://',
+            JSON_EXTRACT(d.meta, '$."og:image"'), NULL))) AS image,
+       JSON_UNQUOTE(JSON_EXTRACT(d.preview, '$.icon')) AS icon,
+       JSON_UNQUOTE(COALESCE(JSON_EXTRACT(d.preview, '$.site_name'), JSON_EXTRACT(d.meta, '$."og:site_name"')))
+         COLLATE utf8mb4_unicode_520_ci AS site_name,
+       CAST(JSON_EXTRACT(d.preview, '$.image_width') AS SIGNED) AS image_width,
+       CAST(JSON_EXTRACT(d.preview, '$.image_height') AS SIGNED) AS image_height,
+       f.http_status, u.error_code, u.crawl, u.host
+FROM url u
+LEFT JOIN url f ON f.id = u.final_id
+LEFT JOIN document d ON d.id = f.id AND f.http_status BETWEEN 200 AND 299;
+
 -- HTML pages that no other page links to, directly or through redirects. Inserted URLs are not counted.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW orphan_page AS
 SELECT c.crawl, u.host, u.url, u.title,
@@ -994,6 +1058,6 @@ JOIN url u ON u.id = c.url_id
 JOIN document d ON d.id = u.id
 WHERE c.role = 'page' AND d.duration_ms >= 1000;
 
-UPDATE crawler_view SET digest = 'fdd79bc886173baf3a7762898f0a498f8bc8934ff23616ff999891cfc4acc894' WHERE name = '*';
+UPDATE crawler_view SET digest = '18294703438365e423598cf25c12a6dbd11e533c66fad9cdb619ebb92717768f' WHERE name = '*';
 
 COMMIT;

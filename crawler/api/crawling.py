@@ -42,6 +42,8 @@ class PolicyColumns(TypedDict, total=False):
     detect_traps: bool
     submit_forms: bool
     max_form_urls: int
+    markdown: bool
+    content_selector: str | None
     delay: float
     host_concurrency: int
     ip_concurrency: int | None
@@ -118,7 +120,10 @@ def open_node(
     It is to stop once nothing is queued with `until_idle`, else once the crawl of any URLs given has ended.
     """
     from crawler.node.supervisor import StopCondition, Supervisor  # slow, and of no use to other commands
+    from crawler.parse.content.reading import selector_problem
 
+    if (selector := start.columns.get("content_selector")) and (problem := selector_problem(selector)):
+        raise CrawlerError(problem)
     data_dir: Path = database.get_execution_options()[DATA_DIR]
     options = replace(
         options,

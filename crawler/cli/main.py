@@ -19,8 +19,8 @@ COMMANDS = {
     "add": "Insert URLs from the command line, a file or standard input.",
     "sql": "Run SQL, or open a prompt.",
     "status": "Show totals, workers, and what the crawl is waiting for.",
-    "export": "Write a table or a query as CSV, JSON Lines or Parquet.",
-    "extract": "Run extractors over stored pages.",
+    "export": "Write Markdown files, or a table or a query as CSV, JSON Lines or Parquet.",
+    "extract": "Run extractors over archived pages, or make their Markdown.",
     "serve": "Serve the dashboard and archived pages.",
     "migrate": "Create or upgrade the schema, or print the SQL.",
     "db": "Start or stop the embedded server, or print its URL.",
@@ -72,7 +72,7 @@ def _dispatch(arguments: list[str]) -> None:
         command, name = load_command("run"), "crawler"
         listing = "\n".join(f"  {each:<8} {summary}" for each, summary in COMMANDS.items())
         command.epilog = f"\b\nCommands (see `crawler COMMAND --help`):\n{listing}"
-    with command.make_context(name, arguments, help_option_names=["-h", "--help"]) as context:
+    with command.make_context(name, [*arguments], help_option_names=["-h", "--help"]) as context:
         for word in context.params["urls"] if name == "crawler" else ():
             _refuse_as_url(word)
         command.invoke(context)

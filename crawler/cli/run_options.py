@@ -86,6 +86,8 @@ CRAWL_FLAGS = dict(
         _column("archive", bool, "Write every exchange to WARC files."),
         _column("render", click.Choice(list(_RENDER)), "Run pages in a browser.", "[never|always|auto]"),
         _column("store_text", bool, "Keep page text for full-text search."),
+        _column("markdown", bool, "Keep the main content of pages as Markdown."),
+        _column("content_selector", str, "Where that content is; 'none' lets the crawler find it.", "CSS"),
         _column("obey_nofollow", bool, "Leave links that are marked nofollow."),
         _column("detect_traps", bool, "Skip URLs that look endless."),
         _column("submit_forms", bool, "Fill in GET forms."),

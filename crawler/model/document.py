@@ -72,6 +72,28 @@ class Source:
     body: bytes
     media_type: str  # lower case, without parameters, after sniffing
     agent: str = ""  # the crawler's name, to which robots directives may be addressed
+    markdown: bool = False  # whether `Document.content` is wanted
+    content_selector: str | None = None
+
+
+class Content(NamedTuple):
+    """A row of `page_content`."""
+
+    markdown: str
+    content_hash: bytes
+    author: str | None = None
+    published_at: datetime | None = None  # naive, UTC
+    note: str | None = None
+
+
+class Preview(NamedTuple):
+    title: str | None = None
+    description: str | None = None
+    site_name: str | None = None
+    icon: str | None = None
+    image: str | None = None
+    image_width: int | None = None
+    image_height: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +116,5 @@ class Document:
     signature: bytes | None = None  # for near duplicates: see `crawler.parse.html.signature`
     is_shell: bool = False  # looks like an application that fills itself in with JavaScript
     cut: ErrorCode | None = None  # why a part was left unread: TOO_MANY_LINKS, TOO_DEEP, BAD_DOCUMENT, …
+    content: Content | None = None
+    preview: Preview | None = None

@@ -39,6 +39,8 @@ class Crawl:
     detect_traps: bool = True
     submit_forms: bool = False
     max_form_urls: int = 1000
+    markdown: bool = False
+    content_selector: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

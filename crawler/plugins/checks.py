@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from sqlalchemy import Connection, event
 
-from crawler.model.document import Document, Form, Link, LinkKind, SitemapEntry
+from crawler.model.document import Content, Document, Form, Link, LinkKind, Preview, SitemapEntry
 from crawler.model.errors import ErrorCode
 from crawler.rules.urls import resolve
 
@@ -26,6 +26,8 @@ _FIELD_TYPES: dict[str, Any] = {
     "word_count": int | None,
     "meta": dict,
     "cut": ErrorCode | None,
+    "content": Content | None,
+    "preview": Preview | None,
 }
 
 

@@ -35,6 +35,8 @@ class UrlPolicy:
     archive: bool
     render: int
     store_text: bool
+    markdown: bool
+    content_selector: str | None
     downloads: DownloadPatterns
     max_form_urls: int  # 0 leaves forms alone
     keywords: tuple[str, ...]
@@ -92,23 +94,35 @@ class Policy:
         archive = any(crawl.archive for crawl in crawls)
         render = min((crawl.render for crawl in crawls if crawl.render), default=0)
         store_text = any(crawl.store_text for crawl in crawls)
+        selectors = {crawl.name: crawl.content_selector or "" for crawl in crawls if crawl.markdown}
+        selector = next((selectors[name] for name in sorted(selectors) if selectors[name]), None)
         download = ",".join(crawl.download for crawl in crawls if crawl.download)
         filling = {crawl.name: crawl.max_form_urls for crawl in crawls if crawl.submit_forms}
         max_form_urls = max(filling.values(), default=0)
         keywords = tuple(row.keyword for row in self._keywords if filling and row.crawl in (None, *filling))
         recrawling = [crawl for crawl in crawls if crawl.recrawl_after]
         soonest = min(recrawling, key=lambda crawl: crawl.recrawl_after or 0, default=Crawl(""))
+        # An option that is off adds nothing, so that the hashes stored before it existed stay right.
+        options = (
+            archive,
+            render,
+            store_text,
+            download,
+            max_form_urls,
+            keywords,
+            *[selector] * bool(selectors),
+        )
         return UrlPolicy(
             paused=all(crawl.paused for crawl in crawls),
             archive=archive,
             render=render,
             store_text=store_text,
+            markdown=bool(selectors),
+            content_selector=selector,
             downloads=DownloadPatterns(download),
             max_form_urls=max_form_urls,
             keywords=keywords,
             recrawl_after=soonest.recrawl_after,
             recrawl_adaptive=soonest.recrawl_adaptive,
-            options_hash=crc32(
-                ascii((archive, render, store_text, download, max_form_urls, keywords)).encode()
-            ),
+            options_hash=crc32(ascii(options).encode()),
         )

@@ -6,10 +6,10 @@ from crawler.parse.documents import parse_document
 from crawler.parse.media import sniff
 
 
-def source(body, content_type="text/html", url="http://h/dir/page", headers=()):
+def source(body, content_type="text/html", url="http://h/dir/page", headers=(), **options):
     body = body.encode() if isinstance(body, str) else body
     fields = Headers([*([("Content-Type", content_type)] if content_type else []), *headers])
-    return Source(url, fields, body, sniff(fields, body))
+    return Source(url, fields, body, sniff(fields, body), **options)
 
 
 def parse(body, content_type="text/html", **options):

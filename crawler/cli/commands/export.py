@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
@@ -15,11 +15,13 @@ import click
 from crawler.api.database import Location
 from crawler.cli.database import connected, database_options
 from crawler.cli.output.formats import write_csv, write_jsonl
+from crawler.cli.output.markdown_files import write_markdown_files
 from crawler.cli.output.terminal import counted, note
 from crawler.model.errors import CrawlerError
 from crawler.store.mysql.errors import mysql_errno
 from crawler.store.mysql.query import QuerySession, Rows
 from crawler.store.mysql.script import split_statements
+from crawler.store.reports.content import PAGES_WITH_MARKDOWN
 
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
 _TABLE_NAME = re.compile(r"[\w$]+(?:\.[\w$]+)?")
@@ -28,40 +30,70 @@ _ONLY_READS = "An export needs a table or one query that reads: run other statem
 
 
 @click.command()
-@click.argument("source", metavar="TABLE_OR_QUERY")
+@click.argument("source", metavar="[TABLE_OR_QUERY]", required=False)
+@click.option("--crawl", metavar="NAME", help="Without a table or a query: only the pages of this crawl.")
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["csv", "jsonl", "parquet"]),
-    help="Default: by the name of the output, else csv.",
+    type=click.Choice(["csv", "jsonl", "parquet", "markdown"]),
+    help="Default: by the name of the output, else csv for a table or a query.",
 )
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    type=click.Path(allow_dash=True, path_type=Path),
     default="-",
-    help="A file, replaced only once the export is whole. Default: standard output.",
+    help="A file, replaced only once the export is whole; for markdown, a folder. Default: standard output.",
 )
 @click.option("--raw", is_flag=True, help="CSV: leave formulas and control characters as they are.")
 @click.option("--bom", is_flag=True, help="CSV: begin with the mark by which Excel knows UTF-8.")
 @database_options
-def export(source: str, form: str | None, output: Path, raw: bool, bom: bool, location: Location) -> None:
-    """Write a table, a view or a query as CSV, JSON Lines or Parquet."""
-    form = form or _FORMATS.get(output.suffix.lower(), "csv")
-    query, write = _query(source), _writer(form, raw)
+def export(
+    source: str | None, crawl: str | None, form: str | None, output: Path, location: Location, **csv: bool
+) -> None:
+    """Write a table, a view or a query as CSV, JSON Lines or Parquet.
+
+    Without one, write the pages that have Markdown: as .md files into a folder, or as JSON Lines.
+    """
+    if source is not None and crawl is not None:
+        raise click.UsageError("--crawl is for pages with Markdown: in a query, use WHERE.")
+    is_piped = str(output) == "-"
+    usual = "csv" if source is not None else "jsonl" if is_piped else "markdown"
+    form = form or _FORMATS.get(output.suffix.lower(), usual)
+    if form == "markdown" and (is_piped or output.is_file()):
+        raise click.UsageError("Markdown files need a folder: name one with --output.")
+    if form != "markdown" and output.is_dir():
+        raise click.UsageError(f"{output} is a directory: name a file with --output.")
+    query = (PAGES_WITH_MARKDOWN, [crawl, crawl]) if source is None else (_query(source), [])
     with (
-        _opened(output) as file,
+        _destination(output, form, **csv) as write,
         connected(location, migrate=location.address is None) as database,
         closing(QuerySession(database.address, read_only=True)) as session,
     ):
+        count = write(_first_rows(session, *query))
+    if not is_piped:
+        note(f"Wrote {counted(count, 'file' if form == 'markdown' else 'row')} to {output}.")
+    if source is None and not count:
+        note(
+            "No page has Markdown: crawl with --markdown, or run `crawler extract --markdown` on an archive."
+        )
+
+
+@contextmanager
+def _destination(output: Path, form: str, raw: bool, bom: bool) -> Iterator[Callable[[Rows], int]]:
+    if form == "markdown":
+        yield lambda result: write_markdown_files(result, output)
+        return
+    writer = _writer(form, raw)
+
+    def write(result: Rows) -> int:
+        file.write(codecs.BOM_UTF8 if bom and form == "csv" else b"")
+        return writer(result, file)
+
+    with _opened(output) as file:
         if form == "parquet" and file.isatty():
             raise CrawlerError("Parquet is not for a terminal: name a file with --output.")
-        result = _first_rows(session, query)
-        if bom and form == "csv":
-            file.write(codecs.BOM_UTF8)
-        count = write(result, file)
-    if str(output) != "-":
-        note(f"Wrote {counted(count, 'row')} to {output}.")
+        yield write
 
 
 def _query(source: str) -> str:
@@ -73,9 +105,9 @@ def _query(source: str) -> str:
     return statements[0]
 
 
-def _first_rows(session: QuerySession, query: str) -> Rows:
+def _first_rows(session: QuerySession, query: str, values: Sequence[object]) -> Rows:
     try:
-        result = next(session.run(query))
+        result = next(session.run(query, values))
     except Exception as error:
         if mysql_errno(error) != _READ_ONLY_TRANSACTION:
             raise

@@ -10,6 +10,7 @@ from crawler.archive.storage import open_storage
 from crawler.cli.database import connected, database_options, storage_option
 from crawler.cli.output.terminal import counted, note
 from crawler.worker.archiving.backfill import Backfill
+from crawler.worker.archiving.markdown_backfill import MarkdownBackfill
 
 _PROGRESS_SECONDS = 5.0
 _MOST_PROBLEMS = 10
@@ -18,14 +19,19 @@ _MOST_PROBLEMS = 10
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NAME]…")
 @click.option("--url", "url_pattern", default="%", metavar="PATTERN", help="Only URLs that are LIKE this.")
+@click.option("--markdown", is_flag=True, help="Fill page_content instead, from each page's newest version.")
 @storage_option
 @database_options
-def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, location: Location) -> None:
+def extract(
+    names: tuple[str, ...], url_pattern: str, markdown: bool, storage: str | None, location: Location
+) -> None:
     """Run the named extractors, or all, over every archived version of every page.
 
     Fills extracted and extracted_history without a request to any site. It is safe to run again, and beside
     a crawl.
     """
+    if markdown and names:
+        raise click.UsageError("Give the names of extractors or --markdown, not both.")
     noted_at = time.monotonic()
 
     def show_progress() -> None:
@@ -39,11 +45,13 @@ def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, locat
         connected(location) as database,
         database.engine.connect() as connection,
     ):
-        job = Backfill(connection, opened, names)
+        job = MarkdownBackfill(connection, opened) if markdown else Backfill(connection, opened, names)
         job.run(url_pattern, show_progress)
     report = job.report
     click.echo(
-        f"Read {counted(report.versions, 'version')} of {counted(report.pages, 'page')}. "
+        f"Wrote the Markdown of {counted(report.pages, 'page')} to page_content."
+        if markdown
+        else f"Read {counted(report.versions, 'version')} of {counted(report.pages, 'page')}. "
         f"Wrote {counted(report.written.values, 'value')} to extracted "
         f"and {counted(report.written.changes, 'change')} to extracted_history."
     )
@@ -52,4 +60,5 @@ def extract(names: tuple[str, ...], url_pattern: str, storage: str | None, locat
     if report.problems:
         raise click.exceptions.Exit(1)
     if not report.pages:
-        note("No archived page matches an extractor. Pages are archived by crawls with --archive.")
+        lacking = "is HTML and up to date" if markdown else "matches an extractor"
+        note(f"No archived page {lacking}. Pages are archived by crawls with --archive.")

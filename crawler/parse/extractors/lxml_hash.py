@@ -4,6 +4,7 @@ Rows with `document.hash_version` 1 hold such a hash. A page that still gives it
 """
 
 import re
+from dataclasses import replace
 
 from crawler.model.document import Source
 from crawler.parse.charset import as_utf8
@@ -27,4 +28,6 @@ def lxml_content_hash(source: Source) -> bytes | None:
             copy.append(Text(original.text or ""))
             to_copy += [(child, copy) for child in reversed(original)]
         parent.append(Text(original.tail or ""))
-    return read_tree(source, Tree(next(holder.iter_elements("html")), encoding, None)).content_hash
+    return read_tree(
+        replace(source, markdown=False), Tree(next(holder.iter_elements("html")), encoding, None)
+    ).content_hash

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from itertools import islice
 
 from crawler.model.document import Document, SitemapEntry
 from crawler.model.errors import ErrorCode
+from crawler.parse.dates import w3c_time
 from crawler.parse.formats.xml import Node, NodeStream
 from crawler.parse.links import MAX_URL_BYTES
 from crawler.rules.urls import resolve, without_session
@@ -49,7 +49,7 @@ def _xml_entries(nodes: Iterable[Node]) -> Iterator[SitemapEntry]:
         if len(node.path) == 3 and name == "loc":
             location = location or node.text.strip()
         elif len(node.path) == 3 and name == "lastmod":
-            lastmod = _time(node.text.strip())
+            lastmod = w3c_time(node.text.strip())
         elif len(node.path) == 2:
             bare = node.text.strip()  # some generators leave <loc> out
             location = location or (bare if bare.startswith(("http://", "https://")) else None)
@@ -70,14 +70,3 @@ def _resolved(base: str, written: Iterable[SitemapEntry]) -> tuple[list[SitemapE
             entries.setdefault(url, SitemapEntry(url, is_sitemap, lastmod))
             size += len(url)
     return list(entries.values()), None
-
-
-def _time(text: str) -> datetime | None:
-    """A W3C date-time, which may stop after the year or the month. MySQL's years begin at 1000."""
-    try:
-        moment = datetime.fromisoformat(text.upper() + {4: "-01-01", 7: "-01"}.get(len(text), ""))
-        if moment.tzinfo:
-            moment = moment.astimezone(UTC).replace(tzinfo=None)
-    except (ValueError, OverflowError):
-        return None
-    return moment if 1000 <= moment.year < 9999 else None

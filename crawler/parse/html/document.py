@@ -7,10 +7,12 @@ import orjson
 from xxhash import xxh3_128_digest
 
 from crawler.model.document import Document, Source
+from crawler.parse.content.reading import read_content
 from crawler.parse.headers import allows_following, header_links, robots_directives
 from crawler.parse.html.forms import read_forms
 from crawler.parse.html.links import LINKING_TAGS, Elements, add_html_links
 from crawler.parse.html.meta import read_metadata
+from crawler.parse.html.preview import read_preview, with_absolute_urls
 from crawler.parse.html.shell import is_shell
 from crawler.parse.html.signature import signature
 from crawler.parse.html.text import collapse, remove_unseen, text_of, visible_text
@@ -43,8 +45,14 @@ def read_tree(source: Source, tree: Tree) -> Document:
     forms = read_forms(root, elements["form"], source.url, base, encoding) if elements["form"] else []
     h1 = next(filter(None, map(text_of, elements["h1"][:20])), None)
 
+    preview = read_preview(metadata.meta, elements["meta"], elements["link"], base)
+    content, own_words = None, None
+    if source.markdown:
+        about = f"{title or ''} {metadata.description or ''}"
+        content, own_words = read_content(source, root, about, metadata.meta, base, encoding)
+
     remove_unseen(root)
-    text = visible_text(root)
+    text = visible_text(root, len(source.body))
     shown = orjson.dumps([title, metadata.description, metadata.meta, links.as_written])
     language = root.attr("lang") or root.attr("xml:lang") or metadata.language
     return Document(
@@ -55,14 +63,16 @@ def read_tree(source: Source, tree: Tree) -> Document:
         canonical=canonical,
         robots=robots,
         word_count=text.word_count,
-        meta=metadata.meta,
+        meta=with_absolute_urls(metadata.meta, elements["meta"], base),
         links=links.all(),
         forms=forms,
         text=text.utf8.decode("utf-8", "ignore"),
         content_hash=xxh3_128_digest(text.digest + shown),
-        signature=signature(text.utf8),
+        signature=signature(text.utf8 if own_words is None else own_words),
         is_shell=is_shell(source, elements, text),
         cut=links.cut or cut,
+        content=content,
+        preview=preview,
     )
 
 

@@ -1,5 +1,6 @@
 """The forms of a page, with what each field would send."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -15,6 +16,7 @@ MAX_OPTIONS = 2000  # of one select
 MAX_OPTIONS_OF_A_PAGE = 50_000
 CONTROL_TAGS = ("input", "select", "textarea", "button")
 
+_IN_A_TABLE = ":is(table, thead, tbody, tfoot, tr) > form"
 _MAX_VALUE_CHARS = 8000
 _INPUT_TYPES = frozenset(
     "hidden text search tel url email password date month week time datetime-local number range color "  # noqa: SIM905
@@ -25,9 +27,11 @@ _INPUT_TYPES = frozenset(
 def read_forms(root: Element, elements: list[Element], url: str, base: str, encoding: str) -> list[Form]:
     controls: dict[Element | None, list[Element]] = {element: [] for element in elements[:MAX_FORMS]}
     by_id = {element.attr("id"): element for element in reversed(elements[:MAX_FORMS])}
+    strays = (form for form in reversed(elements[:MAX_FORMS]) if form.matches(_IN_A_TABLE))
+    in_tables: dict[object, Element] = {form.closest("table"): form for form in strays}
     for control in islice(root.iter_elements(CONTROL_TAGS), MAX_CONTROLS):
         named = control.attr("form")
-        owner = by_id.get(named) if named else _form_of(control)
+        owner = by_id.get(named) if named else _form_of(control, in_tables)
         if owner in controls and control.attr("disabled") is None:
             controls[owner].append(control)
     forms = []
@@ -46,12 +50,11 @@ def read_forms(root: Element, elements: list[Element], url: str, base: str, enco
     return list(dict.fromkeys(forms))
 
 
-def _form_of(control: Element) -> Element | None:
+def _form_of(control: Element, in_tables: Mapping[object, Element]) -> Element | None:
     """In `<table><form><tr>` the form is left empty, and yet owns the table's controls."""
-    if form := control.closest("form"):
+    if (form := control.closest("form")) or not in_tables:
         return form
-    table = control.closest("table:has(> form, > * > form, > * > tr > form)")
-    return table and table.select_one("form")
+    return next((in_tables[each] for each in control.ancestors if each in in_tables), None)
 
 
 def _fields(controls: list[Element], is_post: bool, room: int) -> tuple[FormField, ...]:

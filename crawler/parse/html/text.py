@@ -3,10 +3,9 @@
 import re
 from typing import NamedTuple
 
-from turbohtml.clean import collapse_whitespace_node
 from xxhash import xxh3_128_digest
 
-from crawler.parse.html.tree import Element, Text, XPath
+from crawler.parse.html.tree import Element, Text, XPath, texts_in
 
 MAX_TEXT_BYTES = 2 * 1024 * 1024  # kept in `Document.text`; all of it is counted and hashed
 MAX_FIELD_CHARS = 10_000
@@ -22,7 +21,9 @@ UNSEEN = frozenset(
 _UNSEEN = ",".join(UNSEEN)
 _INLINE = f":not({','.join(BLOCKS)})"
 _COMMENTS = XPath(".//comment() | .//processing-instruction()")
+_LARGE_BYTES = 2 * 1024 * 1024
 _MAX_PIECES = 300
+_WHOLE_WORDS = re.compile(rb".{1,200000}\S*", re.S)  # a piece at a time, since each word becomes an object
 _BLANKS = re.compile("[\t\n\f\r ]+")
 
 
@@ -76,14 +77,23 @@ def remove_unseen(root: Element) -> None:
             element.extract()
 
 
-def visible_text(root: Element) -> VisibleText:
+def visible_text(root: Element, page_bytes: int) -> VisibleText:
     """Uses the tree up. `<td>a</td><td>b</td>` is two words, and `a<b>b</b>` is one."""
     root.strip_tags(_INLINE)
     for comment in _COMMENTS(root):  # type: ignore[union-attr]  # a node set
         comment.extract()  # type: ignore[union-attr]
-    root.normalize()  # now only the edges of blocks part its texts
-    spaced = Element("p", children=[Text(" ".join(root.strings).replace("\xa0", " "))])
-    text = collapse_whitespace_node(spaced).text.strip(" ").encode("utf-8", "replace")
+    if page_bytes < _LARGE_BYTES:
+        root.normalize()  # now only the edges of blocks part its texts
+        spaced = " ".join(root.strings).encode("utf-8", "replace")
+    else:  # slower, but `normalize` would copy the text at four bytes a character
+        spaced = b"".join(
+            b" " * (type(each.previous_sibling) is not Text) + each.data.encode("utf-8", "replace")
+            for each in texts_in(root)
+        )
+    spaced = spaced.replace(b"\xc2\xa0", b" ")
+    spaced = spaced.replace(b"\v", b"\xff")  # a blank to `split` but not to HTML; UTF-8 never has this byte
+    pieces = (b" ".join(piece[0].split()) for piece in _WHOLE_WORDS.finditer(spaced))
+    text = b" ".join(filter(None, pieces)).replace(b"\xff", b"\v")
     return VisibleText(text[:MAX_TEXT_BYTES], text.count(b" ") + bool(text), xxh3_128_digest(text))
 
 

@@ -1,15 +1,27 @@
 """HTML to a browser's tree, of bounded size. Other files take the parser's names from here."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, cast
 
-from turbohtml import Document, Element, Text, XPath, parse, parse_fragment
+from turbohtml import (
+    Document,
+    Element,
+    Markdown,
+    NodeFilter,
+    NodeIterator,
+    SelectorSyntaxError,
+    Text,
+    XPath,
+    parse,
+    parse_fragment,
+)
 
 from crawler.model.document import Source
 from crawler.model.errors import ErrorCode
 from crawler.parse.charset import apparent_html_encoding, stated_encoding
 
-__all__ = ["Element", "Text", "XPath", "html_tree"]
+__all__ = ["Element", "Markdown", "SelectorSyntaxError", "Text", "XPath", "html_tree"]
 
 MAX_BYTES = 24 * 1024 * 1024
 MAX_TAGS = 500_000  # the tree takes about 200 bytes for each, with its text
@@ -47,6 +59,10 @@ def html_tree(source: Source) -> Tree:
 
 def html_encoding(source: Source) -> str:
     return stated_encoding(source) or html_tree(source).encoding
+
+
+def texts_in(element: Element) -> Iterator[Text]:
+    return cast(Iterator[Text], NodeIterator(element, NodeFilter.SHOW_TEXT))
 
 
 def _parse(body: bytes, encoding: str | None) -> Document:

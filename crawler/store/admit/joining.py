@@ -87,10 +87,8 @@ def _merged(tx: Transaction, new: Membership, old: Membership) -> Membership:
 
 def _keeps_more(tx: Transaction, membership: Membership) -> bool:
     crawl = tx.policy.crawl_of(membership)
-    return bool(
-        crawl.archive
-        or (membership.role is Role.PAGE and (crawl.render or crawl.store_text or crawl.submit_forms))
-    )
+    reads_more = crawl.render or crawl.store_text or crawl.markdown or crawl.submit_forms
+    return bool(crawl.archive or (membership.role is Role.PAGE and reads_more))
 
 
 def _needs_fetch(tx: Transaction, row: Any, note: Note, is_newly_wanted: bool) -> bool:

@@ -1,16 +1,18 @@
-"""Writing values that were taken from archived pages into `extracted` and its history."""
+"""Writing what was read from archived pages: `extracted` with its history, and `page_content`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
 from crawler.model.capture import Capture
+from crawler.model.document import Document
 from crawler.model.extraction import Extractor
 from crawler.rules.keys import url_hash
 from crawler.store.mysql.sql import Sql
 from crawler.store.record.captures import COLUMNS, IS_FINAL, capture_of
+from crawler.store.record.documents import insert_contents
 from crawler.store.record.extracted import read_values
 
 Positions = dict[int, str]  # the values of one name at one time
@@ -91,6 +93,25 @@ def write_observations(sql: Sql, pages: Mapping[int, Mapping[str, Observations]]
     written.values += len(new_values)
     sql.insert("INSERT INTO extracted (url_id, name, position, value)", new_values)
     sql.insert("INSERT INTO extracted_history (url_id, name, changed_at, position, value)", new_changes)
+
+
+def content_selectors(sql: Sql, ids: Collection[int]) -> dict[int, str]:
+    """Of several crawls, the first by name that has one counts."""
+    select = """SELECT m.url_id, c.content_selector FROM crawl_url m JOIN crawl c ON c.name = m.crawl
+                WHERE m.url_id IN :keys AND c.content_selector <> '' ORDER BY c.name DESC"""
+    return dict(sql.rows_for(ids, select))
+
+
+def write_contents(sql: Sql, pages: Mapping[int, tuple[datetime, Document]]) -> int:
+    """Not for pages that have changed since their capture. Returns the number written. The caller commits."""
+    locked = sql.rows_for(pages, "SELECT id, changed_at FROM url WHERE id IN :keys ORDER BY id FOR UPDATE")
+    ids = [id for id, changed_at in locked if changed_at and changed_at <= pages[id][0]]
+    current = {id: pages[id][1] for id in sql.set_for(ids, "SELECT id FROM document WHERE id IN :keys")}
+    sql.delete("page_content", "id", [*current])
+    insert_contents(sql, {id: page.content for id, page in current.items() if page.content})
+    for id, page in current.items():
+        sql.run("UPDATE document SET signature = :signature WHERE id = :id", signature=page.signature, id=id)
+    return len(current)
 
 
 def merged_history(old: Sequence[Change], observed: Observations) -> list[Change]:

@@ -1,12 +1,12 @@
 """Writing what a page holds: its fields, links, sitemap entries, forms, text and file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import orjson
 
-from crawler.model.document import Document, Link
+from crawler.model.document import Content, Document, Link, Preview
 from crawler.model.work import Outcome
 from crawler.rules.keys import url_hash
 from crawler.store.mysql.literals import literals
@@ -14,6 +14,7 @@ from crawler.store.mysql.sql import Sql, fit
 
 MAX_TITLE_CHARS = 1000
 MAX_TEXT_CHARS = 1_000_000
+_MAX_MARKDOWN_CHARS = 2_000_000
 _MAX_JSON_BYTES = 500_000
 _MAX_KEY_BYTES = 65_535  # of MySQL
 _MAX_JSON_DEPTH = 24  # MariaDB refuses more than 31 levels
@@ -23,6 +24,7 @@ _PARTS = {
     "sitemap_entry": "sitemap_id",
     "form": "url_id",
     "page_text": "id",
+    "page_content": "id",
     "file": "url_id",
 }
 
@@ -36,8 +38,8 @@ def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:
     pages = [(outcome.claim.id, outcome.document) for outcome in outcomes if outcome.document]
     sql.insert(
         "INSERT INTO document (id, description, h1, language, canonical, robots, word_count, meta, "
-        "signature, bytes, duration_ms, rendered, truncated, content_hash, etag, last_modified, recipe, "
-        "recrawl_interval, hash_version)",
+        "preview, signature, bytes, duration_ms, rendered, truncated, content_hash, etag, last_modified, "
+        "recipe, recrawl_interval, hash_version)",
         (_document_row(outcome, outcome.document) for outcome in outcomes if outcome.document),
     )
     sql.insert_literals(
@@ -72,9 +74,27 @@ def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:
             if each.keeps_text and each.document and each.document.text
         ),
     )
+    insert_contents(sql, {id: document.content for id, document in pages if document.content})
     sql.insert(
         "INSERT INTO file (url_id, sha256, path, bytes)",
         ((outcome.claim.id, *outcome.file) for outcome in outcomes if outcome.file),
+    )
+
+
+def insert_contents(sql: Sql, contents: Mapping[int, Content]) -> None:
+    sql.insert(
+        "INSERT INTO page_content (id, markdown, content_hash, author, published_at, note)",
+        (
+            (
+                id,
+                fit(markdown, _MAX_MARKDOWN_CHARS) or "",
+                hash[:16].hex(),
+                fit(author, 1000),
+                time,
+                fit(note, 1000),
+            )
+            for id, (markdown, hash, author, time, note) in contents.items()
+        ),
     )
 
 
@@ -102,6 +122,7 @@ def _document_row(outcome: Outcome, document: Document) -> tuple[Any, ...]:
         fit(document.robots, 255),
         document.word_count,
         _json(document.meta) if document.meta else "{}",
+        _preview_json(document.preview) if document.preview and any(document.preview) else None,
         document.signature,
         outcome.bytes,
         round(outcome.duration * 1000),
@@ -109,6 +130,10 @@ def _document_row(outcome: Outcome, document: Document) -> tuple[Any, ...]:
         outcome.error_code is not None,
         *(outcome.version or ()),
     )
+
+
+def _preview_json(preview: Preview) -> str | None:
+    return _json({name: value for name, value in preview._asdict().items() if value})
 
 
 def _link_values(link: Link) -> str:

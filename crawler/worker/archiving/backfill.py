@@ -35,13 +35,38 @@ class Report:
     problems: Counter[str] = field(default_factory=Counter)
 
 
+class ArchivedSources:
+    def __init__(self, storage: Storage, max_bytes: int, report: Report) -> None:
+        self._storage, self._max_bytes, self._report = storage, max_bytes, report
+        self._failures = 0
+
+    def read(self, capture: Capture) -> Source | None:
+        """The rendered page if there is one. None if it is too large, or its record cannot be read."""
+        if capture.bytes > self._max_bytes:
+            return None
+        try:
+            source = read_rendered(self._storage, capture) or self._as_sent(capture)
+        except StorageUnavailable as error:
+            self._failures += 1
+            if self._failures >= _FAILURES_IN_A_ROW:
+                raise
+            self._report.problems[str(error)] += 1
+            return None
+        self._failures = 0
+        self._report.versions += 1
+        return source
+
+    def _as_sent(self, capture: Capture) -> Source:
+        response = read_response(self._storage, capture)
+        body, _ = decode(response, self._max_bytes)
+        return Source(response.url, response.headers, body, sniff(response.headers, body))
+
+
 class Backfill:
     def __init__(self, connection: Connection, storage: Storage, names: Sequence[str]) -> None:
         """No names stand for all extractors."""
-        self._sql, self._storage, self._runner = Sql(connection), storage, Extractors()
-        self._max_bytes = load_policy(self._sql).settings.max_bytes
-        self._failures = 0
-        self.report = Report()
+        self._sql, self._runner, self.report = Sql(connection), Extractors(), Report()
+        self._sources = ArchivedSources(storage, load_policy(self._sql).settings.max_bytes, self.report)
         self._extractors = self._chosen(names)
 
     def run(self, url_pattern: str, on_progress: Callable[[], None]) -> None:
@@ -94,25 +119,10 @@ class Backfill:
         """None if nothing can be said about this version."""
         if not 200 <= capture.status < 300:
             return ()  # an error page or a redirect has taken the page's place
-        if not worth_reading(capture.content_type, capture.url) or capture.bytes > self._max_bytes:
+        if not (worth_reading(capture.content_type, capture.url) and (source := self._sources.read(capture))):
             return None
-        try:
-            source = read_rendered(self._storage, capture) or self._source(capture)
-        except StorageUnavailable as error:
-            self._failures += 1
-            if self._failures >= _FAILURES_IN_A_ROW:
-                raise
-            self.report.problems[str(error)] += 1
-            return None
-        self._failures = 0
-        self.report.versions += 1
         extractions = self._runner.run(source, extractors)
         self.report.problems.update(
             f"Extractor {each.extractor.name} failed. {each.error}" for each in extractions if each.error
         )
         return extractions
-
-    def _source(self, capture: Capture) -> Source:
-        response = read_response(self._storage, capture)
-        body, _ = decode(response, self._max_bytes)
-        return Source(response.url, response.headers, body, sniff(response.headers, body))

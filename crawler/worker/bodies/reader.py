@@ -91,6 +91,8 @@ class BodyReader:
         if self.credentials:
             body = self.credentials.redact(body)
         source = Source(response.url, response.headers, body, sniff(response.headers, body), agent)
+        if policy.markdown and 200 <= response.status < 300 and outcome.claim.is_page:
+            source = replace(source, markdown=True, content_selector=policy.content_selector)
         outcome.content_type = source.media_type if body else outcome.content_type
         document = self.plugins.parse(source) or Document(
             links=header_links(source.url, source.headers, agent)

@@ -42,6 +42,8 @@ def rendered_source(source: Source, rendering: Rendering, credentials: Credentia
         with_content_type(source.headers, "text/html", "utf-8" if encoding.startswith("utf-") else encoding),
         body,
         "text/html",
+        markdown=source.markdown,
+        content_selector=source.content_selector,
     )
 
 

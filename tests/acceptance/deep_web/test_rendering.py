@@ -236,3 +236,11 @@ def test_auto_remembers_where_rendering_does_not_pay(crawler, database, site):
     pages, rendered = database.rows("SELECT COUNT(*), SUM(rendered) FROM page")[0]
     assert pages == 21 and 5 <= rendered <= 9
     assert database.rows("SELECT renders_paid, renders_wasted FROM frontier") == [(0, rendered)]
+
+
+def test_a_rendered_page_gets_its_markdown(crawler, database, site):
+    fill = "document.body.innerHTML = '<h1>Late</h1><p>Filled in by <a href=/a>a script</a>.</p>'"
+    url = site.page("/", "Late", body=f"<script>{fill}</script>")
+    crawler.run(url, "--render", "--markdown", "--scope", "page", "--num-workers", 1, check=True)
+    expected = f"# Late\n\nFilled in by [a script]({site.url('/a')})."
+    assert database.column("SELECT markdown FROM page_content") == [expected]

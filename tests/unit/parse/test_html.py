@@ -18,6 +18,7 @@ LINKS = {
     '<img srcset="/a,b.png 1x,/c.png, /d.png 2x">': ["/a,b.png", "/c.png", "/d.png"],
 }
 TEXTS = {
+    "a\vb \f c": "a\vb c",
     "<a><div>Amazon Music</div><span><p>Stream</p></span></a>": "Amazon Music Stream",
     "<b>Skills<br>A</b>n<!-- c -->d\xa0 <table><td>x<td>y</table>": "Skills And x y",
     "<p hidden>a</p><p style='display: none'>b</p><noscript>c</noscript><select><option>d<option>e": "d e",
@@ -158,5 +159,10 @@ def test_signature(letters):
 
 
 @pytest.mark.parametrize("html", TEXTS)
-def test_only_blocks_part_words(html):
-    assert parse(html).text == TEXTS[html]
+@pytest.mark.parametrize("padding", [0, 3_000_000])
+def test_only_blocks_part_words(html, padding):
+    assert parse(html + " " * padding).text == TEXTS[html]
+
+
+def test_no_word_of_a_long_text_is_split():
+    assert parse("word\n " * 100_000).text == " ".join(["word"] * 100_000)

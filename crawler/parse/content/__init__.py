@@ -1,0 +1,1 @@
+"""The main content of a page, without its template, as Markdown."""
