@@ -60,7 +60,7 @@ def export(
     is_piped = str(output) == "-"
     usual = "csv" if source is not None else "jsonl" if is_piped else "markdown"
     form = form or _FORMATS.get(output.suffix.lower(), usual)
-    if form == "markdown" and (is_piped or output.is_file()):
+    if form == "markdown" and (is_piped or output.is_file() or output.suffix.lower() == ".md"):
         raise click.UsageError("Markdown files need a folder: name one with --output.")
     if form != "markdown" and output.is_dir():
         raise click.UsageError(f"{output} is a directory: name a file with --output.")
@@ -75,7 +75,8 @@ def export(
         note(f"Wrote {counted(count, 'file' if form == 'markdown' else 'row')} to {output}.")
     if source is None and not count:
         note(
-            "No page has Markdown: crawl with --markdown, or run `crawler extract --markdown` on an archive."
+            f"No page{'' if crawl is None else f' in a crawl named {crawl!r}'} has Markdown: "
+            "crawl with --markdown, or run `crawler extract --markdown` on an archive."
         )
 
 

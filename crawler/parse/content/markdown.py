@@ -2,16 +2,20 @@
 
 import re
 from itertools import islice
-from typing import TypeGuard
 from urllib.parse import quote
 
+from crawler.parse.content.tables import lay_out
 from crawler.parse.html.text import attribute, text_of
-from crawler.parse.html.tree import Element, Markdown
+from crawler.parse.html.tree import Element, Markdown, Text
 from crawler.rules.urls import resolve, without_session
 
 MAX_URL_CHARS = 4_000_000  # of all links together; later ones stay as text
 
-_OPTIONS = Markdown(tables=Markdown.Tables(cell_blocks="text"), links=Markdown.Links(autolink=False))
+_OPTIONS = Markdown(
+    tables=Markdown.Tables(cell_blocks="text"),
+    links=Markdown.Links(autolink=False),
+    inline=Markdown.Inline(sup="^"),
+)
 _RUN_TOGETHER = frozenset({"button", "legend", "noscript", "center", "dialog"})  # by the converter
 _MOST_EMPTY_CELLS = 100_000
 _SAFE = "%/:=&?@+,;!$*~"
@@ -26,54 +30,20 @@ def as_markdown(content: Element, base: str, encoding: str) -> str:
     room = _MOST_EMPTY_CELLS
     for element in [*content.iter_elements(include_self=True)]:
         tag = element.tag
-        if tag in _RUN_TOGETHER or "-" in tag:
+        if (tag in _RUN_TOGETHER or "-" in tag) and not _is_in_a_sentence(element):
             element.tag = "div"
         elif tag == "table":
-            room -= _lay_out(element, room)
+            room -= lay_out(element, room)
         elif tag == "pre":
             _name_language(element)
     _make_absolute(content, base, encoding)
     return content.to_markdown(_OPTIONS)
 
 
-def _lay_out(table: Element, room: int) -> int:
-    """A pipe table has no spans, so empty cells take their place. Returns how many."""
-    rows = [row for part in table for row in (part if _is(part, "thead", "tbody", "tfoot") else [part])]
-    grid = [[cell for cell in row if _is(cell, "td", "th")] for row in rows if _is(row, "tr")]
-    has_heading = any(cell.tag == "th" for cells in grid[:1] for cell in cells)
-    inner = ("table", "h1", "h2", "h3") if has_heading else ("table", "h1", "h2", "h3", "pre")
-    if next(table.iter_elements(inner), None) is not None:  # it only arranges the page
-        for element in [table, *table, *rows, *(cell for cells in grid for cell in cells)]:
-            if isinstance(element, Element):
-                element.tag = "div"
-        return 0
-    added, covered = 0, set[tuple[int, int]]()
-    for number, cells in enumerate(grid):
-        column = 0
-        for cell in cells:
-            while (number, column) in covered:
-                cell.insert_before(Element("td"))
-                column += 1
-            width, height = _span(cell, "colspan"), min(_span(cell, "rowspan"), len(grid) - number)
-            if width * height > 1 and (added := added + width * height) < room:
-                covered.update(
-                    (number + down, column + at) for down in range(1, height) for at in range(width)
-                )
-                cell.insert_after(*(Element("td") for _ in range(width - 1)))
-            column += width
-    return added
-
-
-def _is(node: object, *tags: str) -> TypeGuard[Element]:
-    return isinstance(node, Element) and node.tag in tags
-
-
-def _span(cell: Element, name: str) -> int:
-    """Takes the attribute away."""
-    if (written := cell.attr(name)) is None:
-        return 1
-    del cell.attrs[name]
-    return max(int(digits[0]), 1) if (digits := re.match(r"[0-9]{1,3}", written.strip())) else 1
+def _is_in_a_sentence(element: Element) -> bool:
+    return any(
+        type(each) is Text and each.data.strip() for each in (element.previous_sibling, element.next_sibling)
+    )
 
 
 def _name_language(code: Element) -> None:
@@ -88,10 +58,9 @@ def _make_absolute(content: Element, base: str, encoding: str) -> None:
     room = MAX_URL_CHARS
     for element in reversed([*content.iter_elements(("a", "img"))]):  # a link's picture comes first
         is_link = element.tag == "a"
-        written = (
-            attribute(element, "href") if is_link else element.attr("data-src") or attribute(element, "src")
-        )
-        url = _absolute(written.strip(), base, encoding) if room > 0 else None
+        names = ["href"] if is_link else ["data-src", "src"]  # lazy loaders keep the real one in the first
+        written = next(filter(None, (attribute(element, name).strip() for name in names)), "")
+        url = _absolute(written, base, encoding) if room > 0 else None
         room -= len(url or "")
         element.attrs.pop("title", None)
         if is_link and _is_only_a_mark(element):

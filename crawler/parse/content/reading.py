@@ -19,7 +19,8 @@ _MOST_TEXTS, _MOST_COMPARED_CHARS = 50_000, 1_000_000  # for near duplicates
 
 # What is merely hidden stays, and so does a <noscript>: tabs, folded answers and whole forums are in those.
 NEVER_CONTENT = (
-    "head, script, style, template, svg, iframe, noembed, noframes, datalist, select, textarea, video, audio"
+    "head, script, style, template, svg, iframe, noembed, noframes, datalist, select, textarea, video, audio,"
+    " annotation, pre button"
 )
 
 
@@ -60,9 +61,9 @@ def _selected(page: Element, selector: str) -> Element | str:
         return problem
     if not (matches := page.select(selector)):
         return "content_selector matches nothing on this page."
-    holder, inner = Element("div"), set[Element]()
-    for match in matches:
-        if match not in inner:
-            inner.update(match.iter_elements())
-            holder.append(Element("div", children=[match.extract()]))
+    holder, taken = Element("div"), set[Element]()
+    for match in [each.closest("pre") or each for each in matches]:  # code is only code within its block
+        if match not in taken:
+            taken.update(match.iter_elements(include_self=True))
+            holder.append(Element("ul" if match.tag == "li" else "div", children=[match.extract()]))
     return holder

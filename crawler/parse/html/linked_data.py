@@ -12,6 +12,7 @@ Thing = dict[str, Any]
 _ASIDE = (
     "Organization",
     "Corporation",
+    "Business",
     "Person",
     "WebSite",
     "BreadcrumbList",
@@ -32,8 +33,8 @@ class LinkedData:
         self._subjects = sorted(subjects, key=lambda thing: _type_of(thing).endswith("Page"))
 
     def values(self, *keys: str) -> list[Any]:
-        """Of the first of the page's subjects that has one of the keys, with references followed."""
-        found: Any = next((thing[key] for thing in self._subjects for key in keys if thing.get(key)), [])
+        """Of the first key that one of the page's subjects has, with references followed."""
+        found: Any = next((thing[key] for key in keys for thing in self._subjects if thing.get(key)), [])
         return [self._followed(each) for each in (found if isinstance(found, list) else [found])[:20]]
 
     def texts(self, *keys: str) -> list[str]:

@@ -40,7 +40,7 @@ def test_a_crawl_becomes_markdown_in_a_table_in_files_and_in_lines(crawler, data
     assert text.endswith(f"\n---\n\n{rye['markdown']}\n")
     lines = crawler.run("export", check=True).stdout.splitlines()
     assert [json.loads(line)["markdown"] for line in lines] == [tea["markdown"], rye["markdown"]]
-    assert "No page has Markdown" in crawler.run("export", "--crawl", "other", check=True).stderr
+    assert "named 'other' has Markdown" in crawler.run("export", "--crawl", "other", check=True).stderr
 
 
 def test_markdown_from_the_archive_needs_no_request(crawler, database, magazine):

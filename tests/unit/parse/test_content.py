@@ -1,3 +1,4 @@
+import random
 from datetime import datetime
 from pathlib import Path
 
@@ -21,6 +22,12 @@ MARKDOWN = {
         "| a\\|b |  |\n| --- | --- |\n| 1 | 2 |\n|  | 3 |"
     ),
     "<table><tr><td>1<td><pre>a\nb</pre></table>": "1\n\n```\na\nb\n```",
+    "<table onclick=x><tr><td>a<td>b<tr><td colspan=100><img src=/i onerror=x></table>": (
+        "| a | b |\n| --- | --- |\n| ![](http://h/i) | |"
+    ),
+    "<table><tr><td>a<tr>" + "<td>b" * 9: f"| a {'|' * 9}\n{'|---' * 9}|\n{'| b ' * 9}|",
+    "Use <my-key>Ctrl</my-key> 10<sup>3</sup>": "Use Ctrl 10^3^",
+    "<pre><button>Copy</button>a</pre>": "```\na\n```",
     "<x-a>one</x-a><button>two</button>": "one\n\ntwo",
 }
 
@@ -72,6 +79,27 @@ def test_a_selector_takes_each_match_once_and_in_order():
     assert content(html, ".b, .a")[::4] == ("one **b**\n\ntwo\n\nthree", None)
 
 
+def test_selected_code_stays_a_block():
+    assert content("<pre><code>a\n  b</code></pre>", "code").markdown == "```\na\n  b\n```"
+
+
+def test_no_table_comes_out_as_html():
+    chance = random.Random(1)
+    parts = ["<tr>", "<td onclick=x>a", "<th>", "<td colspan=9>b", "<td rowspan=3>c", "<td>d" * 12, "<thead>"]
+    parts += [
+        "<tfoot>",
+        "<caption>e",
+        "<colgroup><col span=3>",
+        "<table>",
+        "</table>",
+        "<pre>f</pre>",
+        "<ul><li>g",
+    ]
+    for _ in range(1500):
+        html = "<table>" + "".join(chance.choices(parts, k=chance.randrange(12)))
+        assert "<" not in content(html, "body").markdown, html
+
+
 @pytest.mark.parametrize(("selector", "cause"), [("#none", "matches nothing"), ("p[", "not a CSS selector")])
 def test_a_selector_that_finds_nothing_says_so_and_loses_nothing(selector, cause):
     found = content(story("tea"), selector)
@@ -105,6 +133,8 @@ def test_markdown_that_is_cut_says_so():
             None,
             datetime(2024, 3, 1, 10),
         ),
+        ("<aside><time pubdate datetime=2001></aside><p class=comments><b class=author-name>B", None, None),
+        ("<meta name=citation_date content=2020/1/5>", None, datetime(2020, 1, 5)),
         ("<meta property=article:published_time content=03/04/2024>", None, None),
     ],
 )
@@ -116,7 +146,7 @@ def test_byline(html, author, moment):
 @pytest.mark.parametrize("name", ["library/subprocess", "library/struct", "howto/enum", "c-api/structures"])
 def test_a_manual_keeps_its_code_and_tables(name):
     def code_and_cells(root):
-        cells = ["".join(cell.text.split()) for cell in root.select("td, th")]
+        cells = ["".join(cell.text.replace("^", "").split()) for cell in root.select("td, th")]
         return [block.text.strip("\n") for block in root.select("pre")], [*filter(None, cells)]
 
     html = (PYTHON_MANUAL / f"{name}.html").read_bytes()

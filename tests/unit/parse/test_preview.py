@@ -26,7 +26,10 @@ SOURCES = [
         tags(("twitter:title", "T"), ("twitter:description", "t"), ("twitter:image", "/t")),
         ("T", "t", "http://h/t"),
     ),
-    (linked([{"@type": "Organization", "name": "No", "image": "/no"}, ARTICLE]), ("L", "l", "http://h/l")),
+    (
+        linked([{"@type": "Organization", "image": "/no"}, {"@type": "Bakery", "name": "No"}, ARTICLE]),
+        ("L", "l", "http://h/l"),
+    ),
     ("<title>Own</title><link rel=image_src href=own>", (None, None, "http://h/dir/own")),
 ]
 
