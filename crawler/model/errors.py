@@ -29,6 +29,8 @@ class ErrorCode(StrEnum):
     TOO_MANY_LINKS = "too_many_links"
     TOO_DEEP = "too_deep"
     BAD_DOCUMENT = "bad_document"
+    ENCRYPTED = "encrypted"
+    NO_TEXT = "no_text"
     # A redirect that leads to no document.
     BAD_REDIRECT = "bad_redirect"
     REDIRECT_LOOP = "redirect_loop"

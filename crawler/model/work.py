@@ -71,6 +71,7 @@ class Claim:
     crashes: int = 0
     download: bool = False
     previous: StoredVersion | None = None
+    is_unread_pdf: bool = False
 
     @property
     def is_inserted(self) -> bool:

@@ -16,7 +16,7 @@ from crawler.parse.formats.xml import root_of
 from crawler.parse.headers import allows_following, header_links, robots_directives
 from crawler.parse.html.document import parse_html
 from crawler.parse.links import Links
-from crawler.parse.media import GZIP_MAGIC, is_html, is_json, is_script, is_xml, says_little
+from crawler.parse.media import GZIP_MAGIC, is_html, is_json, is_pdf, is_script, is_xml, says_little
 
 __all__ = ["MAX_INFLATED_BYTES", "header_links", "parse_document"]
 
@@ -31,6 +31,8 @@ _STARTS_AS_JSON = re.compile(rb'\s*+(?:\[\s*+)*+(?:\{\s*+"[^"]*+"\s*+:|(?<=[\[\s
 def parse_document(source: Source) -> Document | None:
     """None for a body of no known kind. Never raises, whatever the bytes."""
     media_type = source.media_type
+    if is_pdf(media_type, source.body):  # that takes a process of its own: see `crawler.parse.pdf`
+        return None
     if is_html(media_type):
         # It is what PHP sends when a script names no type, so sitemaps, feeds and APIs come with it too.
         if not _starts_as_data(source.body):

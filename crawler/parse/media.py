@@ -13,6 +13,8 @@ _OPAQUE = frozenset(
     {"application/octet-stream", "binary/octet-stream", "application/x-tar", "application/force-download"}
 )
 _SCRIPT = frozenset({"text/javascript", "application/javascript", "application/x-javascript"})
+_PDF = frozenset({"application/pdf", "application/x-pdf", "application/acrobat", "text/pdf"})
+_DOWNLOAD = _OPAQUE | {"application/download", "application/x-download"}
 _GZIP = frozenset({"application/gzip", "application/x-gzip", "application/x-gunzip", "application/gzipped"})
 _JSON = frozenset({"application/json", "text/json", "application/x-ndjson", "application/jsonl"})
 # Apache once sent these for any file that it did not know.
@@ -23,6 +25,8 @@ _VALUE = re.compile(r'(?:[^,"]|"(?:[^"\\]|\\.)*+"?)++')
 _ESSENCE = re.compile(r"[ \t]*([\w!#$%&'*+.^`|~-]+/[\w!#$%&'*+.^`|~-]+)[ \t]*(?:;|$)", re.A)
 _PARAMETER = re.compile(r';[ \t]*([^;=]*)(?:=(?:"((?:[^"\\]|\\.)*+)"?[^;]*|([^;]*)))?')
 _MAY_BE_A_SITEMAP = re.compile(r"site_?-?map[^.]*$|\.(?:xml|rss|atom|rdf|jsonl?)$")
+_PDF_NAME = re.compile(r"""\.pdf(?:$|[?&;"'])""", re.I)
+_PDF_START = re.compile(rb"[^<]{0,1024}?%PDF-\d")  # readers allow for a script's stray output before it
 _COMMON_ARCHIVE = re.compile(r"\.(?:tgz|svgz|(?!xml|txt|php|aspx?)[a-z]{2,6}\.gz)$")
 _BINARY_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _BOMS = (b"\xfe\xff", b"\xff\xfe", b"\xef\xbb\xbf")
@@ -114,6 +118,19 @@ def worth_reading(content_type: str | None, url: str) -> bool:
     if media_type in _GZIP or path.endswith(".gz"):  # any other name may hide a sitemap
         return not _COMMON_ARCHIVE.search(path)
     return bool(_MAY_BE_A_SITEMAP.search(path[-200:]))
+
+
+def may_be_pdf(headers: Headers, url: str) -> bool:
+    """Judged before the body arrives."""
+    media_type, names = declared_type(headers)[0], (url, headers.get("content-disposition") or "")
+    return media_type in _PDF or (media_type in _DOWNLOAD and any(map(_PDF_NAME.search, names)))
+
+
+def is_pdf(media_type: str, start: bytes) -> bool:
+    """One that is sent as a PDF counts even if it is none, so that it gets a reason."""
+    if media_type in _PDF or start.startswith(b"%PDF-"):
+        return True
+    return media_type in _DOWNLOAD and bool(_PDF_START.match(start))
 
 
 def sniff(headers: Headers, body: bytes) -> str:

@@ -44,6 +44,13 @@ class UrlPolicy:
     recrawl_adaptive: bool
     options_hash: int
 
+    def wants_pdf_text(self, claim: Claim) -> bool:
+        return (self.markdown or self.store_text) and claim.is_page
+
+    def reads_pdf(self, claim: Claim) -> bool:
+        """An inserted one is read for its title."""
+        return claim.is_inserted or self.wants_pdf_text(claim)
+
 
 class Policy:
     def __init__(

@@ -13,6 +13,7 @@ from crawler.model.errors import PluginError
 from crawler.model.options import WorkerOptions
 from crawler.parse.documents import parse_document
 from crawler.parse.extractors.runner import Extractors
+from crawler.parse.pdf.runner import PdfReader
 from crawler.plugins.manager import Plugins
 from crawler.rules.seen import new_bloom_filter
 from crawler.rules.urls import hostname_of
@@ -44,6 +45,7 @@ def open_worker(options: WorkerOptions, node_id: int, index: int, workers: int) 
         fetcher = stack.enter_context(closing(open_fetcher(options.network, resolver, options.spool_dir)))
         plugins = Plugins(options.plugins, parse_document)
         extractors = stack.enter_context(closing(Extractors()))
+        pdfs = stack.enter_context(closing(PdfReader()))
         storage = stack.enter_context(closing(StorageWriter(options, credentials)))
         renderer = stack.enter_context(closing(Renderer(options, resolver, credentials)))
 
@@ -56,7 +58,7 @@ def open_worker(options: WorkerOptions, node_id: int, index: int, workers: int) 
             HostChooser(scheduler, node_id, index, workers),
             RobotsCache(),
             partial(HostClient, resolver, typed_names, credentials, plugins),
-            BodyReader(credentials, plugins, extractors, renderer, storage),
+            BodyReader(credentials, plugins, extractors, pdfs, renderer, storage),
             scheduler,
         )
         upkeep = Upkeep(connection, options, resolver, renderer, storage, is_first=index == 0)

@@ -39,7 +39,8 @@ def visit(client: HostClient, reader: BodyReader, claim: Claim) -> Steps[Outcome
 def _visit(client: HostClient, reader: BodyReader, claim: Claim) -> Steps[Outcome | Failure | Hold]:
     url_policy = client.policy.for_url(claim.memberships)
     policy_hash = client.policy.hash_for(claim)
-    conditions = versions.conditional_headers(claim.previous, policy_hash)
+    needs_body = claim.is_unread_pdf and url_policy.reads_pdf(claim)
+    conditions = {} if needs_body else versions.conditional_headers(claim.previous, policy_hash)
     request = client.page_request(claim.url, conditions, partial(reader.plan, claim, url_policy))
 
     started_at = time.monotonic()

@@ -1,16 +1,12 @@
 """Runs users' extractors, so that a bad one harms neither the others nor the worker."""
 
-import pickle
-import signal
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from crawler.model.document import Source
 from crawler.model.extraction import Extraction, Extractor
 from crawler.parse.extractors.expressions import compile_expression
+from crawler.parse.helper_process import Helper, HelperDied
 
 MAX_CPU_SECONDS = 2
 # An expression that runs away on page after page would cost the worker its time limit for each.
@@ -38,7 +34,7 @@ class Extractors:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._process: subprocess.Popen[bytes] | None = None
+        self._helper = Helper("crawler.parse.extractors.process")
         self._runaways: dict[Extractor, tuple[int, float]] = {}  # how many in a row, and the last one's time
 
     def run(self, source: Source, extractors: Sequence[Extractor]) -> list[Extraction]:
@@ -48,9 +44,9 @@ class Extractors:
         while waiting := [each for each in dict.fromkeys(extractors) if each not in results]:
             try:
                 self._ask(source, waiting, results)
-            except (OSError, EOFError, pickle.UnpicklingError):
+            except HelperDied as death:
                 culprit = next(each for each in waiting if each not in results)
-                if self._stop() == -signal.SIGPROF:
+                if death.ran_out_of_time:
                     self._runaways[culprit] = (self._runaways.get(culprit, (0, 0))[0] + 1, self._clock())
                     results[culprit] = Extraction(culprit, error=_RAN_AWAY)
                 elif has_retried:
@@ -60,33 +56,14 @@ class Extractors:
         return [results[each] for each in extractors]
 
     def close(self) -> None:
-        self._stop()
+        self._helper.stop()
 
     def _is_resting(self, extractor: Extractor) -> bool:
         count, last = self._runaways.get(extractor, (0, 0.0))
         return count >= RUNAWAYS_BEFORE_A_REST and self._clock() < last + REST_SECONDS
 
     def _ask(self, source: Source, extractors: list[Extractor], results: dict[Extractor, Extraction]) -> None:
-        if self._process is None:
-            # In a group of its own, so that Ctrl-C leaves it to finish the pages in flight.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "crawler.parse.extractors.process"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                process_group=0,
-            )
-        assert self._process.stdin and self._process.stdout
-        pickle.dump((source, extractors), self._process.stdin)
-        self._process.stdin.flush()
+        self._helper.ask(source, extractors)
         for extractor in extractors:
-            results[extractor] = Extraction(extractor, *pickle.load(self._process.stdout))
+            results[extractor] = Extraction(extractor, *self._helper.answer())
             self._runaways.pop(extractor, None)
-
-    def _stop(self) -> int | None:
-        process, self._process = self._process, None
-        if process is None:
-            return None
-        process.kill()
-        with suppress(BrokenPipeError), process:
-            pass  # closes the pipes and waits
-        return process.returncode

@@ -8,7 +8,7 @@ from crawler.model.errors import ErrorCode
 from crawler.model.work import Membership, Role, State
 from crawler.rules.following import improves
 from crawler.rules.urls import canonical_typed
-from crawler.store.frontier.queue import lock_urls, read_memberships, readmit, requeue
+from crawler.store.frontier.queue import IS_UNREAD_PDF, lock_urls, read_memberships, readmit, requeue
 from crawler.store.inbox import LATER, Note, leave_notes
 from crawler.store.links.aliases import Alias, follow_aliases
 from crawler.store.links.discovery import widens
@@ -17,8 +17,9 @@ from crawler.store.transaction import Transaction
 
 # Reasons to skip a URL that may not hold for one that a user inserts, or no longer.
 _WORTH_ANOTHER_LOOK = (ErrorCode.TRAP, ErrorCode.EXCLUDED, ErrorCode.PRIVATE_ADDRESS, ErrorCode.ROBOTS)
-_SELECT_ROWS = """SELECT u.id, u.url, u.crawl, u.state, u.error_code, u.content_type, u.redirect_to,
-      u.download, u.http_status, u.fetched_at, q.stage, h.kind AS hop, d.id AS document, f.url_id AS file
+_SELECT_ROWS = f"""SELECT u.id, u.url, u.crawl, u.state, u.error_code, u.content_type, u.redirect_to,
+      u.download, u.http_status, u.fetched_at, q.stage, h.kind AS hop, d.id AS document, f.url_id AS file,
+      {IS_UNREAD_PDF} AS is_unread_pdf
     FROM url u LEFT JOIN crawler_queue q ON q.id = u.id LEFT JOIN hop h ON h.src_id = u.id
     LEFT JOIN document d ON d.id = u.id LEFT JOIN file f ON f.url_id = u.id WHERE u.id IN :keys"""
 
@@ -97,6 +98,8 @@ def _needs_fetch(tx: Transaction, row: Any, note: Note, is_newly_wanted: bool) -
         return row.error_code in _WORTH_ANOTHER_LOOK and (note.kind == "submitted" or is_newly_wanted)
     if not row.document:  # adopted from the classic tables, which kept no links
         return is_newly_wanted and row.state == State.DONE and not row.fetched_at and note.kind == "reached"
+    if row.is_unread_pdf and not note.membership.depth:
+        return True
     downloads = tx.policy.for_crawl(note.membership.crawl).downloads
     is_missing_file = bool(downloads) and not row.file and downloads.matches(row.url, row.content_type)
     if is_missing_file and row.http_status == 200 and not row.error_code:

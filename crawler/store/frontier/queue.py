@@ -11,6 +11,9 @@ from crawler.store.mysql.sql import Sql
 from crawler.store.transaction import Transaction
 
 _ROLES = {role.value: role for role in Role}
+# An SQL expression on `url u`. A PDF that has been read has a title, or a reason why it has none.
+IS_UNREAD_PDF = """(u.content_type = 'application/pdf' AND u.http_status = 200
+                    AND u.title IS NULL AND u.error_code IS NULL)"""
 
 
 class QueueFront(NamedTuple):
@@ -56,10 +59,11 @@ def _front(host: HostSchedule, rows: list[list[Any]], now: datetime, is_down: bo
 def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
     claims: dict[int, Claim] = {}
     fetched_before = set()
-    for id, url, *queue_values, has_document, crawl, depth, seed_id, role in sql.rows_for(
+    for id, url, *queue_values, has_document, is_unread_pdf, crawl, depth, seed_id, role in sql.rows_for(
         ids,
-        """SELECT STRAIGHT_JOIN q.id, u.url, q.queued_at, q.version, q.urgency, q.fail_cnt, q.failed_at,
-                  q.crashes, u.download, u.changed_at IS NOT NULL, c.crawl, c.depth, c.seed_id, c.role
+        f"""SELECT STRAIGHT_JOIN q.id, u.url, q.queued_at, q.version, q.urgency, q.fail_cnt, q.failed_at,
+                  q.crashes, u.download, u.changed_at IS NOT NULL, {IS_UNREAD_PDF},
+                  c.crawl, c.depth, c.seed_id, c.role
            FROM crawler_queue q JOIN url u ON u.id = q.id JOIN crawl_url c ON c.url_id = q.id
            WHERE q.id IN :keys""",
     ):
@@ -67,6 +71,7 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
         claim.memberships += (Membership(crawl, depth, seed_id, _ROLES[role]),)
         if has_document:
             fetched_before.add(id)
+            claim.is_unread_pdf = bool(is_unread_pdf)
     select = (
         "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval, hash_version FROM document"
     )

@@ -13,8 +13,7 @@ from crawler.store.mysql.literals import literals
 from crawler.store.mysql.sql import Sql, fit
 
 MAX_TITLE_CHARS = 1000
-MAX_TEXT_CHARS = 1_000_000
-_MAX_MARKDOWN_CHARS = 2_000_000
+MAX_TEXT_CHARS = 2_000_000
 _MAX_JSON_BYTES = 500_000
 _MAX_KEY_BYTES = 65_535  # of MySQL
 _MAX_JSON_DEPTH = 24  # MariaDB refuses more than 31 levels
@@ -87,7 +86,7 @@ def insert_contents(sql: Sql, contents: Mapping[int, Content]) -> None:
         (
             (
                 id,
-                fit(markdown, _MAX_MARKDOWN_CHARS) or "",
+                fit(markdown, MAX_TEXT_CHARS) or "",
                 hash[:16].hex(),
                 fit(author, 1000),
                 time,

@@ -16,7 +16,8 @@ from crawler.model.work import HASH_VERSION, Claim, Hold, Outcome, State, Stored
 from crawler.parse.documents import header_links
 from crawler.parse.extractors.lxml_hash import lxml_content_hash
 from crawler.parse.extractors.runner import Extractors
-from crawler.parse.media import declared_type, is_html, sniff, worth_reading
+from crawler.parse.media import declared_type, is_html, is_pdf, may_be_pdf, sniff, worth_reading
+from crawler.parse.pdf.runner import PdfReader
 from crawler.plugins.manager import Plugins
 from crawler.rules.forms import submissions
 from crawler.rules.hosts.robots import product_token
@@ -24,6 +25,7 @@ from crawler.rules.outcomes import CUTS
 from crawler.rules.policy import Policy, UrlPolicy
 from crawler.rules.retry import REDIRECTS
 from crawler.worker.archiving.writer import StorageWriter
+from crawler.worker.bodies.pdfs import content_of_spool, read_pdf
 from crawler.worker.bodies.renderer import Renderer
 from crawler.worker.turns.client import HostClient
 from crawler.worker.turns.running import Steps
@@ -36,6 +38,7 @@ class BodyReader:
     credentials: Credentials
     plugins: Plugins  # the built-in parsers are the last of them
     extractors: Extractors
+    pdfs: PdfReader
     renderer: Renderer
     storage: StorageWriter
 
@@ -66,9 +69,12 @@ class BodyReader:
             return BodyPlan.READ
         if is_success and self.plugins.call("reads_media_type", media_type=media_type):
             return BodyPlan.READ
+        length = headers.get("content-length") or ""
+        if is_success and policy.reads_pdf(claim) and may_be_pdf(headers, claim.url):
+            is_large = 7 <= len(length) <= 9  # from 1 MB to 1 GB; a PDF is of no use without its end
+            return BodyPlan.SPOOL if is_large else BodyPlan.READ
         if not policy.archive:
             return BodyPlan.SKIP
-        length = headers.get("content-length") or ""
         is_small = len(length) < 7 and length.isdigit()
         return BodyPlan.READ if is_small or not is_success else BodyPlan.SPOOL
 
@@ -79,9 +85,12 @@ class BodyReader:
         if response.plan is BodyPlan.READ:
             return (yield from self._parse(client, outcome, exchange, policy)) or outcome
         outcome.document = _unread(response)
-        if response.spool:
-            return (yield from self._store(outcome, exchange, policy)) or outcome
-        return outcome
+        if not response.spool:
+            return outcome
+        if _is_wanted_pdf(outcome, policy) and (pdf := content_of_spool(client, response)):
+            document = yield from read_pdf(self.pdfs, client, outcome, response, pdf)
+            self._keep(outcome, response, document, policy, document.content_hash)
+        return (yield from self._store(outcome, exchange, policy)) or outcome
 
     def _parse(
         self, client: HostClient, outcome: Outcome, exchange: Exchange, policy: UrlPolicy
@@ -94,11 +103,12 @@ class BodyReader:
         if policy.markdown and 200 <= response.status < 300 and outcome.claim.is_page:
             source = replace(source, markdown=True, content_selector=policy.content_selector)
         outcome.content_type = source.media_type if body else outcome.content_type
-        document = self.plugins.parse(source) or Document(
-            links=header_links(source.url, source.headers, agent)
-        )
+        document = self.plugins.parse(source)
+        if not document and _is_wanted_pdf(outcome, policy) and is_pdf(source.media_type, body):
+            document = yield from read_pdf(self.pdfs, client, outcome, response, body)
+        document = document or Document(links=header_links(source.url, source.headers, agent))
         if 200 <= response.status < 300:
-            if policy.render and is_html(source.media_type) and outcome.claim.is_page:
+            if policy.render and is_html(outcome.content_type or "") and outcome.claim.is_page:
                 seen = yield from self.renderer.render(client, outcome, exchange, source, document)
                 if not isinstance(seen, tuple):
                     return seen
@@ -112,17 +122,24 @@ class BodyReader:
                 cut = ErrorCode.BAD_REDIRECT
         if self.plugins.uses("record_page") or (outcome.rendered and policy.archive):
             outcome.source = source
-        targets = [link.url for link in links] + [entry.url for entry in document.sitemap]
-        outcome.link_priorities = self.plugins.prioritize_links(source.url, targets)
-        outcome.document = replace(
-            document,
-            links=links,
-            text=document.text if policy.store_text or outcome.source else None,
-            content_hash=_content_hash(source, document, outcome.claim.previous),
-        )
-        outcome.keeps_text = policy.store_text
-        _mark(outcome, response.cut or cut or document.cut)
+        content_hash = _content_hash(source, document, outcome.claim.previous)
+        self._keep(outcome, response, replace(document, links=links), policy, content_hash)
+        _mark(outcome, response.cut or cut or (None if outcome.error_code else document.cut))
         return None
+
+    def _keep(
+        self, outcome: Outcome, response: Response, document: Document, policy: UrlPolicy, hash: bytes | None
+    ) -> None:
+        targets = [link.url for link in document.links] + [entry.url for entry in document.sitemap]
+        outcome.link_priorities = self.plugins.prioritize_links(response.url, targets)
+        previous = outcome.claim.previous
+        if previous and previous.content_hash == (unread := _unread_hash(response)).hex():
+            hash = unread  # a body that is read for the first time has not changed by that
+        text = document.text if policy.store_text or outcome.source else None
+        outcome.document, outcome.keeps_text = (
+            replace(document, text=text, content_hash=hash),
+            policy.store_text,
+        )
 
     def _store(self, outcome: Outcome, exchange: Exchange, policy: UrlPolicy) -> Steps[Hold | None]:
         """Hands a body that is on disk to the storage, as a download, for the archive, or both."""
@@ -149,10 +166,14 @@ def _is_file(claim: Claim, policy: UrlPolicy, media_type: str | None = None) -> 
     return claim.download or (bool(policy.downloads) and policy.downloads.matches(claim.url, media_type))
 
 
+def _is_wanted_pdf(outcome: Outcome, policy: UrlPolicy) -> bool:
+    return 200 <= (outcome.http_status or 0) < 300 and policy.reads_pdf(outcome.claim)
+
+
 def _content_hash(source: Source, document: Document, previous: StoredVersion | None) -> bytes:
     """A page keeps the hash that an earlier parser gave it, until it changes."""
     found = (document.content_hash or xxh3_128_digest(source.body))[:16]
-    is_page = document.word_count is not None
+    is_page = document.word_count is not None and not is_pdf(source.media_type, source.body)
     if is_page and previous and previous.hash_version < HASH_VERSION and previous.content_hash != found.hex():
         earlier = lxml_content_hash(source)
         return earlier if earlier and earlier.hex() == previous.content_hash else found
@@ -160,12 +181,14 @@ def _content_hash(source: Source, document: Document, previous: StoredVersion | 
 
 
 def _unread(response: Response) -> Document:
+    links = header_links(response.url, response.headers) if response.status < 300 else ()
+    return Document(links=links, content_hash=_unread_hash(response))
+
+
+def _unread_hash(response: Response) -> bytes:
     """Without the body, its headers are all that can show a change."""
     marks = [response.headers.get(name) for name in ("etag", "last-modified", "content-length")]
-    return Document(
-        links=header_links(response.url, response.headers) if response.status < 300 else (),
-        content_hash=xxh3_128_digest(ascii((response.url, response.status, marks)).encode()),
-    )
+    return xxh3_128_digest(ascii((response.url, response.status, marks)).encode())
 
 
 def _asked_for(extractions: Sequence[Extraction], document: Document, url_policy: UrlPolicy) -> list[Link]:

@@ -1,0 +1,54 @@
+"""A visit's wait for the reading of its PDF."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from crawler.fetch.decoding import decode
+from crawler.model.document import Document
+from crawler.model.errors import ErrorCode
+from crawler.model.http import Response
+from crawler.model.work import Outcome
+from crawler.parse.headers import allows_following, header_links, robots_directives
+from crawler.parse.media import declared_type, is_pdf
+from crawler.parse.pdf.runner import Job, PdfReader
+from crawler.rules.hosts.robots import product_token
+from crawler.rules.outcomes import CUTS
+from crawler.worker.turns.client import HostClient
+from crawler.worker.turns.running import Steps
+
+
+def content_of_spool(client: HostClient, response: Response) -> bytes | Path | None:
+    """None if the file is no PDF."""
+    assert response.spool
+    is_packed, most = bool(response.headers.get("content-encoding")), client.settings.max_bytes
+    with response.spool.open("rb") as file:
+        start = decode(replace(response, body=file.read(most if is_packed else 2048)), most)[0]
+    if not is_pdf(declared_type(response.headers)[0], start):
+        return None
+    return start if is_packed else response.spool
+
+
+def read_pdf(
+    pdfs: PdfReader, client: HostClient, outcome: Outcome, response: Response, content: bytes | Path
+) -> Steps[Document]:
+    """Notes in the outcome why the PDF could not be read whole."""
+    policy, agent = (
+        client.policy.for_url(outcome.claim.memberships),
+        product_token(client.settings.user_agent),
+    )
+    robots = robots_directives(response.headers, agent=agent)
+    wants_text = policy.wants_pdf_text(outcome.claim)
+    future = pdfs.read(Job(response.url, content, wants_text, policy.markdown, allows_following(robots)))
+    try:
+        yield future
+    finally:
+        future.cancel()  # if the visit was given up
+    document, reason, _ = future.result()
+    if isinstance(content, bytes) and len(content) == client.settings.max_bytes:  # so it only looks damaged
+        document, reason = replace(document, cut=ErrorCode.TOO_LARGE), None
+    if document.cut:
+        outcome.error_code, outcome.error = document.cut, reason or CUTS[document.cut]
+    outcome.content_type = "application/pdf"
+    links = [*document.links, *header_links(response.url, response.headers, agent)]
+    canonical = next((link.url for link in links if "canonical" in (link.rel or "").split()), None)
+    return replace(document, links=links, robots=robots, canonical=canonical)
