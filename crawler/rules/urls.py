@@ -166,13 +166,13 @@ _SESSION_NAME = (
 _AMBIGUOUS_NAME = r"sid|sess|session|sess_?id|session[_-]?(?:id|key|token)"
 _RANDOM_VALUE = r"(?=[a-z]*\d)(?=\d*[a-z])[a-z0-9]{16,}"
 _SESSION_PAIR = rf"(?:(?:{_SESSION_NAME})=[^&;/?]*|(?:{_AMBIGUOUS_NAME})={_RANDOM_VALUE})"
-_SESSION_HINT = re.compile(r"sess|sid=|cfid=|cftoken=|zenid=|typo_user=|/\(")
+_SESSION_HINTS = ("sess", "sid=", "cfid=", "cftoken=", "zenid=", "typo_user=", "/(")
 _SESSION_IN_PATH = re.compile(rf";{_SESSION_PAIR}(?=[;/]|$)|/\((?:[a-z]\([\w-]{{20,}}\))+\)(?=/)", re.I)
 _SESSION_IN_QUERY = re.compile(rf"[&;]{_SESSION_PAIR}(?=[&;]|$)", re.I)
 
 
 def may_hold_session(url: str) -> bool:
-    return ("=" in url or "(" in url) and bool(_SESSION_HINT.search(url.lower()))
+    return ("=" in url or "(" in url) and any(map(url.lower().__contains__, _SESSION_HINTS))
 
 
 def without_session(url: str) -> str:

@@ -20,6 +20,8 @@ _LONGEST_REFERENCE = 32_000
 
 
 def add_css_links(css: str, links: Links) -> None:
+    if not any(map(css.lower().__contains__, ("url(", "@import", "image-set("))):
+        return
     font_face_end = 0
     for token in _TOKEN.finditer(css):
         if not (kind := token.lastgroup):

@@ -19,7 +19,7 @@ UNSEEN = frozenset(
     {"script", "style", "template", "title", "desc", "noscript", "noembed", "noframes", "iframe", "datalist"}
 )
 _UNSEEN = ",".join(UNSEEN)
-_INLINE = f":not({','.join(BLOCKS)})"
+_INLINE = f"a, span, img, :not(div, li, p, {','.join(BLOCKS)})"  # the commonest first, for speed
 _COMMENTS = XPath(".//comment() | .//processing-instruction()")
 _LARGE_BYTES = 2 * 1024 * 1024
 _MAX_PIECES = 300
