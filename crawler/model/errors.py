@@ -46,6 +46,10 @@ class ErrorCode(StrEnum):
     NO_RESULT = "no_result"
 
 
+# Faults of a body that arrived whole. They last for as long as the body is the same.
+BODY_FAULTS = frozenset({ErrorCode.BAD_DOCUMENT, ErrorCode.ENCRYPTED, ErrorCode.NO_TEXT})
+
+
 class CrawlerError(Exception):
     """Something that the user can put right. The message is one sentence and holds no secret."""
 

@@ -1,5 +1,6 @@
 """Telling whether a page has changed since it was stored."""
 
+from crawler.model.errors import BODY_FAULTS
 from crawler.model.http import Request, Response
 from crawler.model.work import HASH_VERSION, Outcome, StoredVersion
 from crawler.rules.policy import UrlPolicy
@@ -26,7 +27,8 @@ def next_version(outcome: Outcome, response: Response, policy: UrlPolicy, policy
         etag, last_modified = etag or previous.etag, last_modified or previous.last_modified
     else:
         content_hash = document.content_hash.hex() if document and document.content_hash else None
-        if response.status != 200 or outcome.error_code or outcome.rendered:  # a 304 would not vouch for it
+        is_whole = not outcome.error_code or (outcome.error_code in BODY_FAULTS and not response.cut)
+        if response.status != 200 or not is_whole or outcome.rendered:  # a 304 would not vouch for it
             etag = last_modified = None
     interval = None
     hash_version = (

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from crawler.model.errors import BODY_FAULTS
 from crawler.model.turn import HostSchedule
 from crawler.model.work import Claim, Membership, Role, StoredVersion
 from crawler.store.mysql.sql import Sql
@@ -72,11 +73,18 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
         if has_document:
             fetched_before.add(id)
             claim.is_unread_pdf = bool(is_unread_pdf)
-    select = (
-        "SELECT id, content_hash, etag, last_modified, recipe, recrawl_interval, hash_version FROM document"
-    )
-    for id, *version in sql.rows_for(fetched_before, f"{select} WHERE id IN :keys"):
-        claims[id].previous = StoredVersion(*version)
+    for id, *version, has_lost_reason in sql.rows_for(
+        fetched_before,
+        """SELECT d.id, d.content_hash, d.etag, d.last_modified, d.recipe, d.recrawl_interval, d.hash_version,
+                  d.truncated AND (u.error_code IN :faults) IS NOT TRUE
+           FROM document d JOIN url u ON u.id = d.id WHERE d.id IN :keys""",
+        faults=BODY_FAULTS,
+    ):
+        previous = StoredVersion(*version)
+        # A failed attempt has overwritten what is wrong with the body, and a 304 would not say it again.
+        claims[id].previous = (
+            previous._replace(etag=None, last_modified=None) if has_lost_reason else previous
+        )
     return claims
 
 

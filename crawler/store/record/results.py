@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from crawler.model.errors import ErrorCode
+from crawler.model.errors import BODY_FAULTS, ErrorCode
 from crawler.model.work import Hold, Membership, Outcome, State
 from crawler.rules.urls import host_of
 from crawler.store.frontier.queue import read_memberships, set_stage
@@ -89,8 +89,11 @@ def _result(tx: Transaction, each: LockedOutcome) -> UrlResult:
         error=fit(outcome.error, 2000),
         fail_cnt=outcome.claim.fail_cnt + outcome.is_failure,
     )
+    is_unchanged = outcome.version and not outcome.document
+    if is_unchanged and stored.error_code in BODY_FAULTS:
+        result.error_code, result.error = stored.error_code, stored.error
     if outcome.state is not State.SKIPPED:
-        result.http_status = 200 if outcome.version and not outcome.document else outcome.http_status
+        result.http_status = 200 if is_unchanged else outcome.http_status
         result.fetched_at = each.fetched_at
     if outcome.retry_in is not None:
         return result

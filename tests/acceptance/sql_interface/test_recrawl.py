@@ -48,7 +48,7 @@ def test_a_recrawl_of_an_unchanged_site_downloads_no_bodies(crawler, database, s
         return [
             database.rows(f"SELECT {columns} FROM {table} ORDER BY 1, 2")
             for table, columns in {
-                "url": "id, url, state, http_status, title, content_type, final_id, changed_at",
+                "url": "id, url, state, http_status, error_code, title, content_type, final_id, changed_at",
                 "link": "src_id, position, dst_id",
                 **dict.fromkeys(["document", "extracted", "extracted_history", "page_text", "file"], "*"),
             }.items()
