@@ -2,9 +2,26 @@
 
 TYPE_CHECKING = False  # every command imports this module, so it imports nothing
 if TYPE_CHECKING:
-    from crawler.api import Added, CrawlerError, Summary, add_urls, open_database, run_crawl
+    from crawler.api import (
+        Added,
+        CrawlerError,
+        Run,
+        Summary,
+        add_urls,
+        backup_database,
+        drop_crawl,
+        last_run,
+        open_database,
+        read_run,
+        restore_database,
+        run_crawl,
+        start_run,
+    )
 
-__all__ = ["Added", "CrawlerError", "Summary", "add_urls", "open_database", "run_crawl"]
+__all__ = [
+    "Added", "CrawlerError", "Run", "Summary", "add_urls", "backup_database", "drop_crawl", "last_run",
+    "open_database", "read_run", "restore_database", "run_crawl", "start_run",
+]  # fmt: skip
 
 if not TYPE_CHECKING:  # or a type checker would accept every name
 

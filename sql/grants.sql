@@ -18,6 +18,7 @@ GRANT INSERT (url, crawl, priority, download, next_fetch_at) ON url TO crawler_s
 GRANT UPDATE (state, priority, next_fetch_at) ON url TO crawler_submitter;
 GRANT SELECT ON crawler_schema TO crawler_submitter;
 GRANT SELECT ON crawler_view TO crawler_submitter;
+GRANT SELECT ON change_feed TO crawler_submitter;
 GRANT SELECT ON document TO crawler_submitter;
 GRANT SELECT ON document_link TO crawler_submitter;
 GRANT SELECT ON extracted TO crawler_submitter;
@@ -31,7 +32,10 @@ GRANT SELECT ON url TO crawler_submitter;
 
 -- An analyst reads everything but cookie_jar, and writes nothing.
 GRANT SELECT ON capture TO crawler_analyst;
+GRANT SELECT ON announced_page TO crawler_analyst;
+GRANT SELECT ON change_feed TO crawler_analyst;
 GRANT SELECT ON crawl TO crawler_analyst;
+GRANT SELECT ON crawl_access TO crawler_analyst;
 GRANT SELECT ON crawl_url TO crawler_analyst;
 GRANT SELECT ON crawler_inbox TO crawler_analyst;
 GRANT SELECT ON crawler_queue TO crawler_analyst;
@@ -56,6 +60,8 @@ GRANT SELECT ON page_content TO crawler_analyst;
 GRANT SELECT ON page_text TO crawler_analyst;
 GRANT SELECT ON quota TO crawler_analyst;
 GRANT SELECT ON robots TO crawler_analyst;
+GRANT SELECT ON run TO crawler_analyst;
+GRANT SELECT ON run_url TO crawler_analyst;
 GRANT SELECT ON setting TO crawler_analyst;
 GRANT SELECT ON shared_limit TO crawler_analyst;
 GRANT SELECT ON sitemap_entry TO crawler_analyst;
@@ -79,14 +85,18 @@ GRANT SELECT ON page TO crawler_analyst;
 GRANT SELECT ON page_change TO crawler_analyst;
 GRANT SELECT ON page_issue TO crawler_analyst;
 GRANT SELECT ON redirect_chain TO crawler_analyst;
+GRANT SELECT ON site_page TO crawler_analyst;
 GRANT SELECT ON slow_page TO crawler_analyst;
 
 -- A worker reads and writes rows, and cannot change the schema. Grant it the tables of your plugins too.
 GRANT SELECT ON crawler_schema TO crawler_worker;
 GRANT SELECT ON crawler_view TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON capture TO crawler_worker;
+GRANT SELECT, INSERT, UPDATE, DELETE ON announced_page TO crawler_worker;
+GRANT SELECT, INSERT, UPDATE, DELETE ON change_feed TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON cookie_jar TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON crawl TO crawler_worker;
+GRANT SELECT, INSERT, UPDATE, DELETE ON crawl_access TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON crawl_url TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON crawler_inbox TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON crawler_queue TO crawler_worker;
@@ -109,6 +119,8 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON page_content TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON page_text TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON quota TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON robots TO crawler_worker;
+GRANT SELECT, INSERT, UPDATE, DELETE ON run TO crawler_worker;
+GRANT SELECT, INSERT, UPDATE, DELETE ON run_url TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON setting TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON shared_limit TO crawler_worker;
 GRANT SELECT, INSERT, UPDATE, DELETE ON sitemap_entry TO crawler_worker;
@@ -132,6 +144,7 @@ GRANT SELECT ON page TO crawler_worker;
 GRANT SELECT ON page_change TO crawler_worker;
 GRANT SELECT ON page_issue TO crawler_worker;
 GRANT SELECT ON redirect_chain TO crawler_worker;
+GRANT SELECT ON site_page TO crawler_worker;
 GRANT SELECT ON slow_page TO crawler_worker;
 
 -- Under Group Replication a worker looks for the primary. MariaDB skips this statement.

@@ -7,8 +7,14 @@ with open_database() as database:
 """
 
 from crawler.api.adding import Added, add_urls
+from crawler.api.backups import backup_database, restore_database
 from crawler.api.crawling import PolicyColumns, Summary, run_crawl
 from crawler.api.database import open_database
+from crawler.api.runs import drop_crawl, last_run, read_run, start_run
 from crawler.model.errors import CrawlerError
+from crawler.model.run import Run
 
-__all__ = ["Added", "CrawlerError", "PolicyColumns", "Summary", "add_urls", "open_database", "run_crawl"]
+__all__ = [
+    "Added", "CrawlerError", "PolicyColumns", "Run", "Summary", "add_urls", "backup_database", "drop_crawl",
+    "last_run", "open_database", "read_run", "restore_database", "run_crawl", "start_run",
+]  # fmt: skip

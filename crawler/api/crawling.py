@@ -14,10 +14,12 @@ from crawler.api.database import DATA_DIR, StrPath, default_storage, explained
 from crawler.model.errors import CrawlerError
 from crawler.model.options import AccessOptions, NetworkOptions, WorkerOptions
 from crawler.rules.hosts.addresses import EVERY_NETWORK, parse_networks
+from crawler.rules.patterns import as_like_pattern
 from crawler.store.admit.starting import CrawlStart, start_crawl
 from crawler.store.mysql.connection import address_of
 from crawler.store.mysql.sql import Sql
 from crawler.store.reports.status import read_totals
+from crawler.store.runs.access import read_refused_hosts
 
 if TYPE_CHECKING:
     from crawler.node.supervisor import Supervisor
@@ -44,6 +46,11 @@ class PolicyColumns(TypedDict, total=False):
     max_form_urls: int
     markdown: bool
     content_selector: str | None
+    run_every: float | None
+    max_failed_share: float
+    keep_runs: int | None
+    change_feed: bool
+    change_feed_days: float | None
     delay: float
     host_concurrency: int
     ip_concurrency: int | None
@@ -68,7 +75,7 @@ class Summary:
     queued: int
     failed: int
     skipped: int
-    fetches: int  # by this run
+    fetches: int  # by this call
 
 
 def run_crawl(
@@ -77,6 +84,8 @@ def run_crawl(
     *,
     crawl: str = "default",
     refetch: bool = False,
+    include: Iterable[str] = (),
+    exclude: Iterable[str] = (),
     workers: int | None = None,
     plugins: Iterable[StrPath] = (),
     engine: Literal["requests", "curl"] = "requests",
@@ -97,7 +106,8 @@ def run_crawl(
         networks = EVERY_NETWORK if allow_private is True else parse_networks(allow_private or ())
     except ValueError as error:
         raise CrawlerError(f"allow_private: {error}") from None
-    start = CrawlStart([urls] if isinstance(urls, str) else [*urls], crawl, refetch, columns)
+    rules = url_rules(_listed(include), _listed(exclude))
+    start = CrawlStart(_listed(urls), crawl, refetch, columns, rules=rules)
     options = WorkerOptions(
         storage=os.fspath(storage or ""),
         network=NetworkOptions(engine, allowed_networks=networks, proxy=proxy),
@@ -108,7 +118,23 @@ def run_crawl(
         supervisor.run()
         with database.connect() as connection:
             totals = read_totals(Sql(connection), crawl)
-    return Summary(**asdict(totals), fetches=supervisor.fetches)
+    return Summary(**asdict(totals), fetches=supervisor.own_fetches)
+
+
+def url_rules(include: Sequence[str], exclude: Sequence[str]) -> dict[str, list[str]]:
+    """For `CrawlStart.rules`. The pattern `none` stands for no rule at all."""
+    typed = {"include": include, "exclude": exclude}
+    if "" in (*include, *exclude):
+        raise CrawlerError("A pattern for URLs cannot be empty; `none` deletes the crawl's rules.")
+    return {
+        action: [as_like_pattern(each) for each in patterns if each != "none"]
+        for action, patterns in typed.items()
+        if patterns
+    }
+
+
+def _listed(texts: Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else [*texts]
 
 
 @contextmanager
@@ -119,8 +145,10 @@ def open_node(
 
     It is to stop once nothing is queued with `until_idle`, else once the crawl of any URLs given has ended.
     """
-    from crawler.node.supervisor import StopCondition, Supervisor  # slow, and of no use to other commands
+    from crawler.fetch.identity.credentials import load_credentials  # slow, and of no use to other commands
+    from crawler.node.supervisor import StopCondition, Supervisor
     from crawler.parse.content.reading import selector_problem
+    from crawler.worker.turns.access import Access
 
     if (selector := start.columns.get("content_selector")) and (problem := selector_problem(selector)):
         raise CrawlerError(problem)
@@ -131,13 +159,20 @@ def open_node(
         storage=options.storage or default_storage(data_dir),
         spool_dir=data_dir / "spool",
         network=replace(options.network, allowed_hosts=start.hosts),
+        crawl=start.crawl if start.urls else options.crawl,
     )
+    logins = load_credentials(options.access, os.environ, start.hosts).hosts
+    access = Access(options.network, logins)
     stop = StopCondition() if until_idle else StopCondition(start.crawl) if start.urls else None
     with explained(database):
         with database.connect() as connection:
-            for change in start_crawl(connection, start):
+            refused = (
+                read_refused_hosts(Sql(connection), options.crawl) if options.network.allowed_networks else ()
+            )
+            reachable = [host.host for host in refused if access.reaches(host)]
+            for change in start_crawl(connection, start, options.network, logins, reachable):
                 log.info("%s", change)
-        with closing(Supervisor(database, options, workers or _cores(), stop)) as supervisor:
+        with closing(Supervisor(database, options, access, workers or _cores(), stop)) as supervisor:
             yield supervisor
 
 

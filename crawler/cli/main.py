@@ -22,8 +22,9 @@ COMMANDS = {
     "export": "Write Markdown files, or a table or a query as CSV, JSON Lines or Parquet.",
     "extract": "Run extractors over archived pages, or make their Markdown.",
     "serve": "Serve the dashboard and archived pages.",
+    "drop": "Delete a crawl, and keep what other crawls have reached.",
     "migrate": "Create or upgrade the schema, or print the SQL.",
-    "db": "Start or stop the embedded server, or print its URL.",
+    "db": "Back up or restore the database; start or stop the embedded server.",
 }
 _DATABASE_OPTIONS = ("--db", "--dbi", "--data-dir")
 _BARE_WORD = re.compile(r"(?!localhost$)[a-z][a-z_-]*", re.IGNORECASE)

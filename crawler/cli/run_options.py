@@ -69,6 +69,7 @@ SETTING_FLAGS = dict(
         _column("max_file_bytes", _BYTES, "Largest size of a download.", "N"),
         _column("user_agent", str, "The User-Agent header."),
         _column("fetch_log_days", _Limit(_Number(0, 36500)), "Days that fetch_log rows are kept."),
+        _column("change_feed_days", _Limit(_Number(0, 36500)), "Days that change_feed rows are kept."),
         _column("max_retry_after", _Number(0, 604800), "Longest pause that Retry-After can ask for.", "S"),
         _column("domain_share", _POSITIVE, "In scope any: hosts of one domain at a time.", "N"),
         _column("lease_seconds", _Number(2, 3600), "Silence after which a worker counts as dead.", "S"),
@@ -82,6 +83,10 @@ CRAWL_FLAGS = dict(
         _column("max_pages", _Limit(_COUNT), "Most discovered URLs per host."),
         _column("recrawl_after", _Limit(_Number(0, 1e9, min_open=True)), "Seconds until a refetch."),
         _column("recrawl_adaptive", bool, "Follow how often each page changes."),
+        _column("run_every", _Limit(_Number(1, 1e9)), "Seconds from one run to the next."),
+        _column("max_failed_share", _Number(0, 1), "Share of pages that may fail in a complete run.", "0..1"),
+        _column("keep_runs", _Limit(_POSITIVE), "Runs that are kept."),
+        _column("change_feed", bool, "List new, changed and removed pages in change_feed."),
         _column("check_external", bool, "Check outside links and assets."),
         _column("archive", bool, "Write every exchange to WARC files."),
         _column("render", click.Choice(list(_RENDER)), "Run pages in a browser.", "[never|always|auto]"),
@@ -100,6 +105,12 @@ CRAWL_FLAGS = dict(
         ),
     ]
 )
+_RULE_FLAGS = [
+    click.option("--include", multiple=True, metavar="PATTERN",
+                 help="Follow only such links: '/blog/', '*.html', or a LIKE pattern. Adds to url_rule."),
+    click.option("--exclude", multiple=True, metavar="PATTERN",
+                 help="Do not follow such links. For either flag, 'none' deletes the crawl's rules."),
+]  # fmt: skip
 _MACHINE_FLAGS = [
     click.option("--engine", type=click.Choice(["requests", "curl"]), default="requests", show_default=True,
                  envvar="CRAWLER_ENGINE", help="The HTTP client; also CRAWLER_ENGINE."),
@@ -124,7 +135,7 @@ _MACHINE_FLAGS = [
 
 
 def policy_and_machine_flags(command: Command) -> Command:
-    for option in reversed([*CRAWL_FLAGS.values(), *SETTING_FLAGS.values(), *_MACHINE_FLAGS]):
+    for option in reversed([*CRAWL_FLAGS.values(), *_RULE_FLAGS, *SETTING_FLAGS.values(), *_MACHINE_FLAGS]):
         command = option(command)
     return command
 
@@ -177,6 +188,7 @@ def worker_options(flags: Mapping[str, Any]) -> WorkerOptions:
         access=AccessOptions(flags["credentials"], tuple(flags["cookies"])),
         plugins=flags["plugins"],
         roles=_roles(flags),
+        crawl=flags["crawl"],
         bloom_capacity=flags["bloom_capacity"],
     )
 

@@ -1,4 +1,4 @@
-"""Install MySQL from conda-forge: `python -m crawler.embedded.download PREFIX CACHE`.
+"""Install MySQL from conda-forge: `python -m crawler.embedded.download SPEC PREFIX CACHE`.
 
 It is a process of its own, so that the solver's memory and threads do not stay in a crawl.
 """
@@ -10,15 +10,14 @@ from pathlib import Path
 
 import rattler
 
-SPEC = "mysql-server 8.4.*"
 SILENCE_TIMEOUT = 120
 
 
-async def download(prefix: Path, cache: Path) -> None:
+async def download(spec: str, prefix: Path, cache: Path) -> None:
     client = rattler.Client([rattler.networking.RetryMiddleware(2)], timeout=SILENCE_TIMEOUT)
     records = await rattler.solve(
         [os.environ.get("CRAWLER_CONDA_CHANNEL") or "conda-forge"],
-        [SPEC],
+        [spec],
         gateway=rattler.Gateway(cache_dir=cache / "index", client=client),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
@@ -28,7 +27,7 @@ async def download(prefix: Path, cache: Path) -> None:
 if __name__ == "__main__":
     status = 0
     try:
-        asyncio.run(download(Path(sys.argv[1]), Path(sys.argv[2])))
+        asyncio.run(download(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
     except Exception as error:
         print(error, file=sys.stderr, flush=True)
         status = 1

@@ -1,4 +1,4 @@
-"""Find the server program: the one in the user's cache, downloaded on first use, or one on PATH."""
+"""Find the server program and mysqldump: in the user's cache, downloaded on first use, or on PATH."""
 
 import os
 import re
@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
@@ -28,6 +29,18 @@ class Program:
         return self.series.startswith("MariaDB")
 
 
+class _Package(NamedTuple):
+    title: str
+    spec: str
+    folder: str
+    program: str
+    megabytes: int
+
+
+_SERVER = _Package(BUNDLED_SERIES, "mysql-server 8.4.*", "mysql-8.4", "mysqld", 50)
+_CLIENT = _Package("mysqldump", "mysql-client 8.4.*", "mysql-client-8.4", "mysqldump", 15)
+
+
 def find_program(series: str | None, notify: Callable[[str], None]) -> Program:
     """A server of `series`, or the best one for a new data directory."""
     if chosen := os.environ.get("CRAWLER_MYSQLD"):
@@ -41,7 +54,7 @@ def find_program(series: str | None, notify: Callable[[str], None]) -> Program:
     problem = f"This data directory was made by {series}"
     if series in (None, BUNDLED_SERIES):
         try:
-            return Program(_install(notify), BUNDLED_SERIES)
+            return Program(_install(_SERVER, notify), BUNDLED_SERIES)
         except (CrawlerError, OSError) as error:
             problem = f"{BUNDLED_SERIES} could not be installed ({error})"
     for name in ("mysqld", "mariadbd"):
@@ -56,33 +69,49 @@ def find_program(series: str | None, notify: Callable[[str], None]) -> Program:
     )
 
 
+def find_mysqldump(notify: Callable[[str], None]) -> Program:
+    """Either product's can dump the other."""
+    chosen = os.environ.get("CRAWLER_MYSQLDUMP")
+    for name in [chosen] if chosen else ["mysqldump", "mariadb-dump"]:
+        if program := _examine(name):
+            return program
+    if chosen:
+        raise CrawlerError(
+            f"CRAWLER_MYSQLDUMP must name a mysqldump of MySQL 8 or MariaDB 10.11, and {chosen} is none."
+        )
+    try:
+        return Program(_install(_CLIENT, notify), BUNDLED_SERIES)
+    except (CrawlerError, OSError) as error:
+        raise CrawlerError(f"mysqldump could not be installed ({error}): put one on PATH.") from None
+
+
 def _examine(name: str) -> Program | None:
     path = shutil.which(name)
     if not path:
         return None
     answer = subprocess.run([path, "--no-defaults", "--version"], capture_output=True, text=True, check=False)
-    version = re.search(r"Ver (\d+)\.(\d+)\.(\d+)", answer.stdout)
+    version = re.search(r"(?:Ver|Distrib|from) (\d+)\.(\d+)\.(\d+)", answer.stdout)
     product = "MariaDB" if "MariaDB" in answer.stdout else "MySQL"
     if not version or tuple(map(int, version.groups())) < _OLDEST[product]:
         return None
     return Program(Path(path).resolve(), f"{product} {version[1]}.{version[2]}")
 
 
-def _install(notify: Callable[[str], None]) -> Path:
+def _install(package: _Package, notify: Callable[[str], None]) -> Path:
     cache = platformdirs.user_cache_path("mysql-crawler")
-    prefix, downloads = cache / "mysql-8.4", cache / "downloads"
-    mysqld, finished = prefix / "bin" / "mysqld", prefix / "installed"
-    if finished.exists() and mysqld.exists():
-        return mysqld
+    prefix, downloads = cache / package.folder, cache / "downloads"
+    program, finished = prefix / "bin" / package.program, prefix / "installed"
+    if finished.exists() and program.exists():
+        return program
     cache.mkdir(parents=True, exist_ok=True)
     with locked(cache / "install.lock") as lock:
-        if finished.exists() and mysqld.exists():
-            return mysqld
-        notify(f"Installing {BUNDLED_SERIES} into {prefix} (about 50 MB to download, once).")
+        if finished.exists() and program.exists():
+            return program
+        notify(f"Installing {package.title} into {prefix} (about {package.megabytes} MB to download, once).")
         for leftover in (prefix, downloads):
             shutil.rmtree(leftover, ignore_errors=True)
         download = subprocess.run(
-            [sys.executable, "-P", "-m", "crawler.embedded.download", prefix, downloads],
+            [sys.executable, "-P", "-m", "crawler.embedded.download", package.spec, prefix, downloads],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -92,10 +121,10 @@ def _install(notify: Callable[[str], None]) -> Path:
         shutil.rmtree(downloads, ignore_errors=True)
         if download.returncode != 0:
             raise CrawlerError(_reason(download.stderr))
-        if not _examine(str(mysqld)):
+        if not _examine(str(program)):
             raise CrawlerError("the downloaded program does not run on this machine")
         finished.touch()
-    return mysqld
+    return program
 
 
 def _reason(output: str) -> str:

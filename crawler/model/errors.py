@@ -22,6 +22,7 @@ class ErrorCode(StrEnum):
     BAD_RESPONSE = "bad_response"
     HTTP_ERROR = "http_error"
     ROBOTS_UNAVAILABLE = "robots_unavailable"
+    REFUSED = "refused"
     # An answer, of which only a part could be used.
     TOO_LARGE = "too_large"
     TRUNCATED = "truncated"

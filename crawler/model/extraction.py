@@ -1,6 +1,6 @@
 """A user's rule for taking values out of pages, and what it gave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,6 +11,7 @@ class Extractor:
     kind: str  # css, xpath, jsonpath or regex
     expression: str
     action: str = "store"  # store, follow or download
+    crawl: str | None = field(default=None, repr=False)  # the repr is hashed into `document.recipe`
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,5 +35,6 @@ class WorkerOptions:
     access: AccessOptions = AccessOptions()
     plugins: tuple[Path, ...] = ()
     roles: frozenset[str] = frozenset(ROLES)
-    recrawls_due_by: datetime | None = None  # so that a run which is to end does not recrawl for ever
+    recrawls_due_by: datetime | None = None  # so that a command which is to end does not recrawl for ever
+    crawl: str | None = None  # the one that the command is about, if any
     bloom_capacity: int = 3_000_000

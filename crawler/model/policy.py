@@ -19,6 +19,7 @@ class Settings:
     domain_share: int = 1
     fetch_log_days: float | None = None
     lease_seconds: float = 15.0
+    change_feed_days: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,11 @@ class Crawl:
     max_form_urls: int = 1000
     markdown: bool = False
     content_selector: str | None = None
+    run_every: float | None = None
+    max_failed_share: float = 0.2
+    keep_runs: int | None = 100
+    change_feed: bool = False
+    dropping: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,3 +60,11 @@ class UrlRule:
 class FormKeyword:
     crawl: str | None
     keyword: str
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    """A host for which a running run has credentials."""
+
+    crawl: str
+    name: str

@@ -72,6 +72,7 @@ class Claim:
     download: bool = False
     previous: StoredVersion | None = None
     is_unread_pdf: bool = False
+    has_good_version: bool = False  # `previous` is no error page
 
     @property
     def is_inserted(self) -> bool:

@@ -1,30 +1,33 @@
-"""The worker processes of one node. One that dies or hangs is replaced."""
+"""The processes of one node: workers, which are replaced if they die or hang, and closing passes."""
 
 import logging
 import multiprocessing
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 from crawler.model.errors import CrawlerError
 from crawler.model.options import WorkerOptions
-from crawler.node.process import COUNTERS, FATAL, WorkerSetup, run_worker
+from crawler.node.process import COUNTERS, FATAL, WorkerSetup, run_closing_pass, run_worker
 
 log = logging.getLogger(__name__)
 
 # A fork saves each worker the imports and shares their memory, but is only safe on Linux.
 _PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _HUNG_SECONDS = 300.0
+_MOST_CLOSERS = 4  # each may take a gigabyte
 _RESTART_PAUSE = 0.5  # since the last start, so that a worker that cannot start does not spin
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Child:
-    counters: Any
+    counters: Any = field(default_factory=lambda: _PROCESSES.RawArray("d", len(COUNTERS) + 1))
     process: BaseProcess | None = None
     messages: Connection | None = None
     started_at: float = -_RESTART_PAUSE
@@ -34,18 +37,39 @@ class Pool:
     def __init__(self, options: WorkerOptions, node_id: int, size: int) -> None:
         self._options, self._node_id = options, node_id
         self._stop_reader, self._stop_writer = _PROCESSES.Pipe(duplex=False)
-        self._children = [_Child(_PROCESSES.RawArray("d", len(COUNTERS) + 1)) for _ in range(size)]
+        self._workers = [_Child() for _ in range(size)]
+        self._closers: dict[int, _Child] = {}  # by run
         self._said: dict[str, float] = {}
         self.restarts = 0
 
     @property
     def alive(self) -> int:
-        return sum(child.process is not None for child in self._children)
+        return sum(child.process is not None for child in self._workers)
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(child.process for child in self._children)
+
+    @property
+    def _children(self) -> list[_Child]:
+        return [*self._workers, *self._closers.values()]
 
     def totals(self) -> dict[str, int]:
         return {
-            name: int(sum(child.counters[i] for child in self._children)) for i, name in enumerate(COUNTERS)
+            name: int(sum(child.counters[i] for child in self._workers)) for i, name in enumerate(COUNTERS)
         }
+
+    def close_run(self, run_id: int) -> None:
+        """Starts its closing pass, if there is room."""
+        now = time.monotonic()
+        self._closers = {
+            id: child
+            for id, child in self._closers.items()
+            if child.process or now < child.started_at + _RESTART_PAUSE
+        }
+        if run_id not in self._closers and len(self._closers) < _MOST_CLOSERS:
+            self._closers[run_id] = child = _Child()
+            self._start(0, child, partial(run_closing_pass, run_id))
 
     def tend(self, timeout: float) -> None:
         """Starts missing workers, and passes their messages on for up to `timeout` seconds."""
@@ -54,10 +78,9 @@ class Pool:
             if child.process and now - child.counters[len(COUNTERS)] > _HUNG_SECONDS:
                 log.warning("Worker %s has made no progress for %d s.", child.process.pid, _HUNG_SECONDS)
                 child.process.kill()
-            elif (
-                not child.process and not self._stop_writer.closed and now > child.started_at + _RESTART_PAUSE
-            ):
-                self._start(index, child)
+            elif index < len(self._workers) and not (child.process or self._stop_writer.closed):  # noqa: SIM102
+                if now > child.started_at + _RESTART_PAUSE:
+                    self._start(index, child, run_worker)
         running = [
             (child, child.process, child.messages)
             for child in self._children
@@ -70,7 +93,7 @@ class Pool:
                 while messages.poll():
                     self._pass_on(*messages.recv())
             if has_ended:
-                if not self._stop_writer.closed:
+                if not self._stop_writer.closed and (process.exitcode or child in self._workers):
                     log.warning(
                         "Worker %s ended with status %s, and is replaced.", process.pid, process.exitcode
                     )
@@ -79,15 +102,15 @@ class Pool:
                 process.close()
                 child.process = child.messages = None
 
-    def _start(self, index: int, child: _Child) -> None:
+    def _start(self, index: int, child: _Child, target: Callable[..., None]) -> None:
         child.messages, writer = _PROCESSES.Pipe(duplex=False)
         child.started_at = child.counters[len(COUNTERS)] = time.monotonic()
         level = logging.getLogger("crawler").getEffectiveLevel()
         setup = WorkerSetup(
-            self._node_id, index, len(self._children), level, self._stop_reader, writer, child.counters
+            self._node_id, index, len(self._workers), level, self._stop_reader, writer, child.counters
         )
         inherited = [self._stop_writer, *(each.messages for each in self._children if each.messages)]
-        process = _PROCESSES.Process(target=run_worker, args=(self._options, setup, inherited))
+        process = _PROCESSES.Process(target=target, args=(self._options, setup, inherited))
         process.start()
         child.process = process
         writer.close()

@@ -6,20 +6,21 @@ import signal
 import sys
 import time
 from collections import Counter
-from collections.abc import MutableSequence, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, MutableSequence, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from select import select
 
 from crawler.model.errors import CrawlerError
 from crawler.model.options import WorkerOptions
-from crawler.worker.assembly import open_worker
+from crawler.worker.assembly import close_run, open_worker
 
 log = logging.getLogger(__name__)
 
 COUNTERS = (
     "fetches",
+    "own_fetches",  # for the command's own crawl
     "fetch_failures",
     "fetched_bytes",
     "seen_cache_hits",
@@ -56,6 +57,31 @@ class _Forwarder(logging.Handler):
 
 
 def run_worker(options: WorkerOptions, setup: WorkerSetup, inherited: Sequence[Connection]) -> None:
+    with (
+        _as_child(setup, inherited) as wait_for_stop,
+        open_worker(options, setup.node_id, setup.index, setup.workers) as worker,
+    ):
+
+        def report_and_wait(seconds: float) -> bool:
+            _publish(worker.connection.counts, setup.counters)
+            return wait_for_stop(seconds)
+
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 100)  # a batch makes many small objects, and hardly any cycles
+        worker.run(report_and_wait)
+        _publish(worker.connection.counts, setup.counters)
+
+
+def run_closing_pass(
+    run_id: int, options: WorkerOptions, setup: WorkerSetup, inherited: Sequence[Connection]
+) -> None:
+    with _as_child(setup, inherited) as wait_for_stop:
+        close_run(options, setup.node_id, run_id, wait_for_stop)
+
+
+@contextmanager
+def _as_child(setup: WorkerSetup, inherited: Sequence[Connection]) -> Iterator[Callable[[float], bool]]:
+    """Gives a function that sleeps for up to some seconds, and says whether the process is to end."""
     for connection in inherited:
         connection.close()
     signals: list[int] = []
@@ -66,17 +92,13 @@ def run_worker(options: WorkerOptions, setup: WorkerSetup, inherited: Sequence[C
     logging.getLogger("crawler").setLevel(setup.log_level)
     for library in ("sqlalchemy", "urllib3"):  # what they would log has a row or a sentence of ours
         logging.getLogger(library).setLevel(logging.CRITICAL)
+
+    def wait_for_stop(seconds: float) -> bool:
+        setup.counters[len(COUNTERS)] = time.monotonic()
+        return bool(select([setup.stop], [], [], seconds)[0] or signals)
+
     try:
-        with open_worker(options, setup.node_id, setup.index, setup.workers) as worker:
-
-            def wait_for_stop(seconds: float) -> bool:
-                _publish(worker.connection.counts, setup.counters)
-                return bool(select([setup.stop], [], [], seconds)[0] or signals)
-
-            gc.freeze()
-            gc.set_threshold(20_000, 20, 100)  # a batch makes many small objects, and hardly any cycles
-            worker.run(wait_for_stop)
-            _publish(worker.connection.counts, setup.counters)
+        yield wait_for_stop
     except CrawlerError as error:
         log.log(FATAL, "%s", error)
         sys.exit(1)
@@ -88,4 +110,3 @@ def run_worker(options: WorkerOptions, setup: WorkerSetup, inherited: Sequence[C
 def _publish(counts: Counter[str], counters: MutableSequence[float]) -> None:
     for position, name in enumerate(COUNTERS):
         counters[position] += counts.pop(name, 0)
-    counters[len(COUNTERS)] = time.monotonic()

@@ -15,10 +15,14 @@ from sqlalchemy import Connection, Engine
 from crawler.model.errors import CrawlerError
 from crawler.model.options import WorkerOptions
 from crawler.node.pool import Pool
+from crawler.node.runs import RunWatcher
 from crawler.store.fleet import nodes
 from crawler.store.mysql.errors import is_database_error, is_disconnect, is_lock_conflict
 from crawler.store.mysql.sql import Sql
+from crawler.store.policy import load_policy
 from crawler.store.reports import status
+from crawler.store.runs.access import read_waiting_hosts
+from crawler.worker.turns.access import Access
 
 T = TypeVar("T")
 
@@ -30,20 +34,27 @@ _REPORTED = ("fetches", "seen_cache_hits", "seen_bloom_skips", "seen_lookups")
 
 @dataclass(frozen=True, slots=True)
 class StopCondition:
-    """End when nothing is queued. With `crawl`, the paused rows of other crawls do not count."""
+    """End when nothing is queued and no run is left to close. With `crawl`, other crawls do not count."""
 
     crawl: str | None = None
 
 
 class Supervisor:
     def __init__(
-        self, engine: Engine, options: WorkerOptions, workers: int, stop_when: StopCondition | None
+        self,
+        engine: Engine,
+        options: WorkerOptions,
+        access: Access,
+        workers: int,
+        stop_when: StopCondition | None,
     ) -> None:
+        self._access, self._watcher = access, RunWatcher()
+        self._left_hosts: list[int] = []
         self._engine, self.stop_when, self.workers = engine, stop_when, workers
         self._connection: Connection | None = None
         self._samples: deque[tuple[float, int]] = deque()
-        self._started_at = self.ask(Sql.read_clock)
-        self._options = replace(options, recrawls_due_by=self._started_at) if stop_when else options
+        self.started_at = self.ask(Sql.read_clock)
+        self._options = replace(options, recrawls_due_by=self.started_at) if stop_when else options
         self.node_id = secrets.randbits(52)  # exact in the floating-point numbers of BI tools
         self.pool = Pool(self._options, self.node_id, workers)
         self.stop_requests = 0
@@ -58,22 +69,35 @@ class Supervisor:
                 if (now := time.monotonic()) >= heartbeat_at:
                     heartbeat_at = now + _HEARTBEAT_SECONDS
                     self.ask(self._report)
+                    self.ask(self._find_left_hosts)
                 self.pool.tend(0.05 if self.stop_when else 0.5)
                 self._sample()
-                is_done = self.stop_when is not None and bool(self.ask(self._is_done))
+                is_done = bool(self.ask(self._tend_runs))
                 on_tick()
         finally:
             self._stop()
         return is_done
 
-    def _is_done(self, sql: Sql) -> bool:
-        recrawls_due_by = self._started_at if "upkeep" in self._options.roles else None
-        return status.is_idle(sql, self.stop_when.crawl if self.stop_when else None, recrawls_due_by)
+    def _tend_runs(self, sql: Sql) -> bool:
+        """Starts the closing passes that are due. Returns whether the node's work is done."""
+        crawl, roles = self.stop_when.crawl if self.stop_when else None, self._options.roles
+        due_by = self.started_at if "upkeep" in roles else None
+        is_idle = self.stop_when is not None and status.is_idle(sql, crawl, due_by, self._left_hosts)
+        if roles == {"resolve"}:
+            return is_idle
+        for run_id in self._watcher.runs_to_close(sql, at_once=is_idle):
+            self.pool.close_run(run_id)
+        return is_idle and not status.has_unfinished_chores(sql, crawl, due_by, self._left_hosts)
+
+    def _find_left_hosts(self, sql: Sql) -> None:
+        """A node that is to end does not wait for work that it may not do."""
+        hosts = read_waiting_hosts(sql) if self.stop_when else []
+        self._left_hosts = [*self._access.lacks(sql, load_policy(sql), hosts)] if hosts else []
 
     def _stop(self) -> None:
         self.pool.ask_to_stop()
         deadline = time.monotonic() + _STOPPING_SECONDS
-        while self.pool.alive and self.stop_requests < 2 and time.monotonic() < deadline:
+        while not self.pool.is_empty and self.stop_requests < 2 and time.monotonic() < deadline:
             with suppress(CrawlerError):  # the first worker has said it already
                 self.pool.tend(0.05)
         self.pool.kill()
@@ -91,6 +115,10 @@ class Supervisor:
         return self.pool.totals()["fetches"]
 
     @property
+    def own_fetches(self) -> int:
+        return self.pool.totals()["own_fetches"]
+
+    @property
     def pages_per_second(self) -> float:
         if len(self._samples) < 2:
             return 0.0
@@ -99,14 +127,14 @@ class Supervisor:
 
     def _report(self, sql: Sql) -> None:
         totals = self.pool.totals()
-        self._started_at = self._started_at or sql.read_clock()
+        self.started_at = self.started_at or sql.read_clock()
         values = {
             "name": socket.gethostname(),
             "pid": os.getpid(),
             "roles": ",".join(sorted(self._options.roles)),
             "engine": self._options.network.engine,
             "workers": self.workers,
-            "started_at": self._started_at,
+            "started_at": self.started_at,
             "pages_per_second": round(self.pages_per_second, 1),
         }
         nodes.report_node(sql, self.node_id, values | {name: totals[name] for name in _REPORTED})

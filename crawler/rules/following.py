@@ -30,6 +30,8 @@ def role_of_link(link: Link, source: Membership, policy: CrawlPolicy, seed: Seed
 
 def _role_from_page(link: Link, depth: int, policy: CrawlPolicy, seed: Seed) -> Role | None:
     crawl, url, kind = policy.crawl, link.url, link.kind
+    if kind in (LinkKind.EXTRACTED, LinkKind.DOWNLOAD) and link.anchor in policy.foreign_extractors:
+        return None
     if kind is LinkKind.DOWNLOAD:
         return Role.CHECK
     is_asset = kind in ASSET_KINDS

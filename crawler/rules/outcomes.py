@@ -33,6 +33,13 @@ def skipped(claim: Claim, code: ErrorCode, message: str, now: float) -> Outcome:
     return Outcome(claim, State.SKIPPED, now, error_code=code, error=message)
 
 
+def refused(claim: Claim, response: Response, now: float) -> Outcome:
+    """An expired login says nothing about the page, so what is stored of it stays."""
+    status = response.status
+    message = f"The server now answers {status}, so the last version is kept. Check the credentials."
+    return Outcome(claim, State.DONE, now, status, ErrorCode.REFUSED, message, duration=response.duration)
+
+
 def failed_attempt(
     claim: Claim, failure: Failure, settings: Settings, now: float, chance: float, status: int | None = None
 ) -> Outcome:

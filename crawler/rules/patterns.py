@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from crawler.rules.urls import path_of
 
 _LIKE_TOKEN = re.compile(r"\\.|.", re.S)
+_PLAIN_PERCENT = re.compile(r"^%|%(?![0-9A-F]{2})")  # one that is no part of an escape such as %20
 _MEDIA_TYPE_GLOB = re.compile(r"(?:application|audio|font|image|model|text|video|\*(?=/\*$))/[^/]+")
 # Missing from the table that some versions of Python ship.
 _EXTRA_TYPES = {
@@ -45,6 +46,15 @@ def like(pattern: str) -> Callable[[str], bool]:
     middle = "".join(f"(?>.*?{part})" for part in parts[1:-1])
     match = re.compile(parts[0] + middle + (f".*{parts[-1]}" if len(parts) > 1 else ""), re.S).fullmatch
     return lambda text: match(text) is not None
+
+
+def as_like_pattern(typed: str) -> str:
+    """From a flag: a LIKE pattern as it is; else a glob with `*`, or text that a URL must hold."""
+    if _PLAIN_PERCENT.search(typed):
+        return typed
+    pattern = re.sub(r"[\\%_]", r"\\\g<0>", typed).replace("*", "%")
+    start = "" if typed.startswith(("http://", "https://", "*")) else "%"
+    return start + pattern + ("" if "*" in typed else "%")
 
 
 def type_by_extension(url: str) -> str | None:

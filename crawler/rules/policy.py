@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from zlib import crc32
 
 from crawler.model.extraction import Extractor
-from crawler.model.policy import Crawl, FormKeyword, Settings, UrlRule
+from crawler.model.policy import Crawl, FormKeyword, Login, Settings, UrlRule
 from crawler.model.work import Claim, Membership
 from crawler.rules.patterns import DownloadPatterns, like
 
@@ -13,11 +13,15 @@ from crawler.rules.patterns import DownloadPatterns, like
 class CrawlPolicy:
     """A crawl with the rows that apply to it."""
 
-    def __init__(self, crawl: Crawl, rules: Sequence[UrlRule]) -> None:
+    def __init__(self, crawl: Crawl, rules: Sequence[UrlRule], extractors: Sequence[Extractor] = ()) -> None:
         self.crawl = crawl
+        self.has_own_extractors = any(each.crawl == crawl.name for each in extractors)
+        applying = {each.name for each in extractors if each.crawl in (None, crawl.name)}
+        self.foreign_extractors = {each.name for each in extractors} - applying  # by name
         self.downloads = DownloadPatterns(crawl.download)
         own = [rule for rule in rules if rule.crawl in (None, crawl.name)]
         self._excludes = [like(rule.url_pattern) for rule in own if rule.action == "exclude"]
+        self._excludes += [like("%")] * crawl.dropping
         self._includes = [like(rule.url_pattern) for rule in own if rule.action == "include"]
 
     def excludes(self, url: str) -> bool:
@@ -60,10 +64,14 @@ class Policy:
         rules: Sequence[UrlRule] = (),
         extractors: Sequence[Extractor] = (),
         keywords: Sequence[FormKeyword] = (),
+        logins: Sequence[Login] = (),
     ) -> None:
         self.settings = settings
         self.crawls = {crawl.name: crawl for crawl in crawls}
         self.extractors = extractors
+        self.logins = logins
+        self.with_feed = {crawl.name for crawl in crawls if crawl.change_feed and not crawl.dropping}
+        self.paused = {crawl.name for crawl in crawls if crawl.paused or crawl.dropping}
         self.renders = any(crawl.render for crawl in crawls)
         self._rules = rules
         self._keywords = keywords
@@ -73,11 +81,21 @@ class Policy:
 
     def for_crawl(self, name: str) -> CrawlPolicy:
         if name not in self._compiled:
-            self._compiled[name] = CrawlPolicy(self.crawls.get(name) or Crawl(name), self._rules)
+            self._compiled[name] = CrawlPolicy(
+                self.crawls.get(name) or Crawl(name), self._rules, self.extractors
+            )
         return self._compiled[name]
 
-    def extractors_for(self, url: str) -> list[Extractor]:
-        return [each for each, matches in zip(self.extractors, self._patterns, strict=True) if matches(url)]
+    def terms_of(self, name: str) -> object:
+        """Equal for as long as the crawl's row and rules are."""
+        return self.for_crawl(name).crawl, {rule for rule in self._rules if rule.crawl in (None, name)}
+
+    def extractors_for(self, claim: Claim) -> list[Extractor]:
+        return [
+            each
+            for each, matches in zip(self.extractors, self._patterns, strict=True)
+            if matches(claim.url) and each.crawl in (None, *(member.crawl for member in claim.memberships))
+        ]
 
     def crawl_of(self, membership: Membership) -> Crawl:
         return self.for_crawl(membership.crawl).crawl
@@ -89,7 +107,7 @@ class Policy:
     def hash_for(self, claim: Claim) -> int:
         """`document.recipe`. It differs whenever the same body would be stored differently."""
         options = self.for_url(claim.memberships).options_hash ^ claim.download ^ claim.is_page << 1
-        return crc32(ascii(self.extractors_for(claim.url)).encode(), options)
+        return crc32(ascii(self.extractors_for(claim)).encode(), options)
 
     def for_url(self, memberships: Sequence[Membership]) -> UrlPolicy:
         names = tuple([membership.crawl for membership in memberships])
@@ -120,7 +138,7 @@ class Policy:
             *[selector] * bool(selectors),
         )
         return UrlPolicy(
-            paused=all(crawl.paused for crawl in crawls),
+            paused=all(crawl.name in self.paused for crawl in crawls),
             archive=archive,
             render=render,
             store_text=store_text,

@@ -24,6 +24,10 @@ class Seed:
             return f"{_site(url)}{path_of(url).partition('?')[0]}/".startswith(self._prefixes)
         return scope == "any"
 
+    def extent(self, scope: str) -> frozenset[str]:
+        """Seeds with the same extent agree on every link in that scope, and in the scope `host`."""
+        return frozenset((*self._sites, *(self._prefixes if scope == "prefix" else ())))
+
     def covers_prefixes_of(self, other: "Seed") -> bool:
         return all(prefix.startswith(self._prefixes) for prefix in other._prefixes)
 

@@ -2,6 +2,7 @@
 
 from crawler.model.errors import BODY_FAULTS
 from crawler.model.http import Request, Response
+from crawler.model.run import Version
 from crawler.model.work import HASH_VERSION, Outcome, StoredVersion
 from crawler.rules.policy import UrlPolicy
 from crawler.rules.retry import adapted_interval
@@ -39,6 +40,17 @@ def next_version(outcome: Outcome, response: Response, policy: UrlPolicy, policy
         last = previous.recrawl_interval if previous else None
         interval = adapted_interval(policy.recrawl_after, last, changed)
     return StoredVersion(content_hash, etag, last_modified, policy_hash, interval, hash_version)
+
+
+def has_changed(old: Version, new: Version) -> bool:
+    """The main content decides where both have one. Written so that it serves arrays of hashes too."""
+    lacks_content = (old.content_hash == 0) | (new.content_hash == 0)
+    has_content = (old.content_hash != 0) & (new.content_hash != 0)
+    return (
+        (has_content & (old.content_hash != new.content_hash))
+        | (lacks_content & (old.body_hash != new.body_hash))
+        | (old.values_hash != new.values_hash)
+    )
 
 
 def _validator(response: Response, name: str, longest: int) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from crawler.model.errors import CrawlerError
 from crawler.model.extraction import Extractor
-from crawler.model.policy import Crawl, FormKeyword, Settings, UrlRule
+from crawler.model.policy import Crawl, FormKeyword, Login, Settings, UrlRule
 from crawler.rules.policy import Policy
 from crawler.store.mysql.sql import Sql, assignments
 
@@ -18,6 +18,7 @@ _SOURCES: dict[type, str] = {
     UrlRule: "url_rule",
     Extractor: "extractor WHERE error IS NULL",
     FormKeyword: "form_keyword",
+    Login: "crawl_access WHERE kind = 'login' AND crawl IN (SELECT running_crawl FROM run)",
 }
 
 
@@ -41,7 +42,7 @@ def load_policy(sql: Sql) -> Policy:
     settings = load(Settings)
     if not settings:
         raise CrawlerError("The table setting is empty: run `INSERT INTO setting () VALUES ()`.")
-    return Policy(settings[0], load(Crawl), load(UrlRule), load(Extractor), load(FormKeyword))
+    return Policy(settings[0], load(Crawl), load(UrlRule), load(Extractor), load(FormKeyword), load(Login))
 
 
 def write_settings(sql: Sql, values: Mapping[str, Any]) -> None:
@@ -56,6 +57,18 @@ def write_named_row(sql: Sql, table: str, name: str, values: Mapping[str, Any]) 
         name=name,
         **values,
     )
+
+
+def write_rules(sql: Sql, crawl: str, action: str, patterns: Collection[str]) -> None:
+    """Adds those that the crawl lacks. With no patterns, deletes its rules of that action."""
+    own, values = "url_rule WHERE crawl = :crawl AND action = :action", {"crawl": crawl, "action": action}
+    if not patterns:
+        sql.run(f"DELETE FROM {own}", **values)
+    elif new := {*patterns} - {*sql.column(f"SELECT url_pattern FROM {own}", **values)}:
+        sql.insert(
+            "INSERT INTO url_rule (crawl, action, url_pattern)",
+            [(crawl, action, each) for each in sorted(new)],
+        )
 
 
 def add_missing_rows(sql: Sql, table: str, names: Collection[str]) -> None:

@@ -12,6 +12,7 @@ from rbloom import Bloom
 from sqlalchemy import Connection
 
 from crawler.model.errors import CrawlerError
+from crawler.model.run import Change
 from crawler.model.turn import Fleet
 from crawler.rules.policy import Policy
 from crawler.rules.scope import Seed
@@ -35,6 +36,7 @@ class WorkerCache:
 
     bloom: Bloom
     prioritize_links: LinkPrioritizer
+    own_crawl: str | None = None  # whose fetches the command reports
     seen: SeenCache = field(default_factory=SeenCache)
     seeds: MutableMapping[int, Seed] = field(default_factory=lambda: TTLCache(maxsize=5000, ttl=60))
     fleet: Fleet = field(default_factory=Fleet)
@@ -54,6 +56,7 @@ class Transaction(Sql):
         self.conflicts = conflicts  # lock waits that have run out in earlier tries of the same work
         self.frontier = FrontierChanges()  # applied last, so that all workers lock in one order
         self.seen: dict[bytes, int] = {}  # for the cache, once committed
+        self.changes: list[Change] = []  # for the feed, which is written after the frontier
         self.counts: Counter[str] = Counter()
         self.new_crawls: set[str] = set()
 

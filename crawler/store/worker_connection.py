@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import random
 import time
 from collections import Counter
@@ -12,6 +13,7 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from crawler.model.errors import CrawlerError
+from crawler.rules.seen import new_bloom_filter
 from crawler.store.fleet import workers
 from crawler.store.frontier.hosts import apply_changes
 from crawler.store.links.discovery import find_uncommitted
@@ -19,6 +21,7 @@ from crawler.store.mysql import errors
 from crawler.store.mysql.connection import address_of, open_engine
 from crawler.store.mysql.sql import Sql
 from crawler.store.policy import add_missing_rows
+from crawler.store.runs.feed import append_changes
 from crawler.store.transaction import LeaseLost, Transaction, WorkerCache
 
 log = logging.getLogger(__name__)
@@ -117,6 +120,7 @@ class WorkerConnection:
         tx.worker_id = worker_id
         result = work(tx)
         apply_changes(tx)
+        append_changes(tx)
         try:
             connection.commit()
         except Exception as error:
@@ -191,3 +195,11 @@ class WorkerConnection:
         if connection is not None:
             connection.invalidate()
             connection.close()
+
+
+def chore_connection(database: str, node_id: int = 0) -> WorkerConnection:
+    """For a process that fetches nothing."""
+    cache = WorkerCache(new_bloom_filter(1000), lambda source, urls: {})
+    return WorkerConnection(
+        database, workers.Identity(node_id, workers.machine_id(), os.getpid(), False), cache
+    )

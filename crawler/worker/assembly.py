@@ -1,9 +1,9 @@
-"""Building a worker from its options."""
+"""Building a worker, or the closing pass of a run, from its options."""
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from crawler.fetch.engines.opening import open_fetcher
@@ -17,9 +17,10 @@ from crawler.parse.pdf.runner import PdfReader
 from crawler.plugins.manager import Plugins
 from crawler.rules.seen import new_bloom_filter
 from crawler.rules.urls import hostname_of
-from crawler.store.fleet.workers import Identity
-from crawler.store.transaction import WorkerCache
-from crawler.store.worker_connection import WorkerConnection
+from crawler.store.fleet.workers import Identity, machine_id
+from crawler.store.mysql.connection import open_engine
+from crawler.store.transaction import LeaseLost, WorkerCache
+from crawler.store.worker_connection import Unavailable, WorkerConnection, chore_connection
 from crawler.worker.archiving.writer import StorageWriter
 from crawler.worker.bodies.reader import BodyReader
 from crawler.worker.bodies.renderer import Renderer
@@ -27,11 +28,13 @@ from crawler.worker.claim import Claimer
 from crawler.worker.loop import Worker
 from crawler.worker.pacing import Pacer
 from crawler.worker.record import Recorder
+from crawler.worker.runs.lease import RunLease
+from crawler.worker.turns.access import Access
 from crawler.worker.turns.choosing import HostChooser
 from crawler.worker.turns.client import HostClient
 from crawler.worker.turns.robots import RobotsCache
 from crawler.worker.turns.scheduler import Scheduler
-from crawler.worker.upkeep import Upkeep, machine_id
+from crawler.worker.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
@@ -49,13 +52,15 @@ def open_worker(options: WorkerOptions, node_id: int, index: int, workers: int) 
         storage = stack.enter_context(closing(StorageWriter(options, credentials)))
         renderer = stack.enter_context(closing(Renderer(options, resolver, credentials)))
 
-        cache = WorkerCache(new_bloom_filter(options.bloom_capacity), partial(_prioritize_stored, plugins))
+        cache = WorkerCache(
+            new_bloom_filter(options.bloom_capacity), partial(_prioritize_stored, plugins), options.crawl
+        )
         identity = Identity(node_id, machine_id(), os.getpid(), "fetch" in options.roles)
         connection, scheduler = WorkerConnection(options.database, identity, cache), Scheduler(fetcher)
         typed_names = frozenset(map(hostname_of, options.network.allowed_hosts))
         claimer = Claimer(
             connection,
-            HostChooser(scheduler, node_id, index, workers),
+            HostChooser(scheduler, Access(options.network, credentials.hosts), node_id, index, workers),
             RobotsCache(),
             partial(HostClient, resolver, typed_names, credentials, plugins),
             BodyReader(credentials, plugins, extractors, pdfs, renderer, storage),
@@ -64,6 +69,21 @@ def open_worker(options: WorkerOptions, node_id: int, index: int, workers: int) 
         upkeep = Upkeep(connection, options, resolver, renderer, storage, is_first=index == 0)
         recorder = Recorder(connection, scheduler, storage, plugins)
         yield Worker(options.roles, connection, Pacer(index, workers), upkeep, claimer, scheduler, recorder)
+
+
+def close_run(
+    options: WorkerOptions, node_id: int, run_id: int, wait_for_stop: Callable[[float], bool]
+) -> None:
+    """Makes the closing pass, unless another worker has taken it."""
+    prioritize = partial(_prioritize_stored, Plugins(options.plugins, parse_document))
+    connection = chore_connection(options.database, node_id)
+    lease = RunLease(connection, run_id, wait_for_stop)
+    with suppress(LeaseLost, Unavailable), closing(lease):
+        if run := lease.take():
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for each core
+            from crawler.worker.runs.closing import ClosingPass
+
+            ClosingPass(run, lease, open_engine(options.database), prioritize).make()
 
 
 def _prioritize_stored(plugins: Plugins, source_url: str, urls: Sequence[str]) -> Mapping[str, int | None]:

@@ -46,7 +46,7 @@ class Claimer:
 
         def lease(tx: Transaction) -> tuple[list[Turn], Policy, bool]:
             hosts = self.chooser.lock_hosts(tx, host_filter)
-            capacity = self.chooser.capacity(tx)
+            capacity = self.chooser.capacity(tx, hosts)
             turns = lease_turns(tx, hosts, capacity)
             self.robots.load(tx, turns)
             has_more = self.chooser.size_next_claim(hosts, turns, capacity)

@@ -9,6 +9,7 @@ from crawler.plugins.manager import Plugins
 from crawler.store.links.following import follow_links
 from crawler.store.record import documents, results
 from crawler.store.record.results import LockedOutcome
+from crawler.store.runs import feed
 from crawler.store.transaction import Transaction
 from crawler.store.worker_connection import WorkerConnection
 from crawler.worker.archiving.writer import StorageWriter
@@ -37,9 +38,7 @@ class Recorder:
             write_plugin_rows(tx, self.plugins, locked)
             self.storage.insert_captures(tx, locked)
             _write_outcomes(tx, locked)
-            tx.frontier.reports += batch.reports(
-                locked_out_ids
-            )  # ends the turns, so their hosts come due again
+            tx.frontier.reports += batch.reports(locked_out_ids)  # ends the turns: their hosts come due again
             return locked, locked_out_ids
 
         locked, locked_out_ids = self.connection.transact(write)
@@ -52,6 +51,8 @@ def _write_outcomes(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
     attempts = [each for each in locked if not each.outcome.hold]
     results.log_attempts(tx, attempts)  # `fetch_log`
     current = [each for each in attempts if each.is_current]  # the others were queued again meanwhile
+    watched = feed.watched(tx, ((each.id, each.memberships) for each in current))  # by crawls with a feed
+    feed.note_stored_versions(tx, watched)
     results.update_urls(tx, current)  # `url.title`, `state` and so on; dequeues those that have ended
     results.schedule_retries(tx, current)
     results.replace_documents(tx, current)  # the tables behind the views `page` and `link`, and `extracted`
@@ -59,6 +60,7 @@ def _write_outcomes(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
     documents.refresh_versions(tx, unread)
     follow_links(tx, results.links_of(tx, current))  # new rows in `url`, ready for the next claim
     results.update_hops(tx, current)  # follows redirects; copies each result to the aliases that wait for it
+    feed.announce(tx, watched)
 
 
 def _log(outcomes: Sequence[Outcome]) -> None:

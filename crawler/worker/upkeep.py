@@ -1,11 +1,8 @@
 """Work that no URL sets off. Each worker renews its lease; the first of a node does the rest."""
 
 import logging
-import socket
 import time
 from concurrent.futures import Future
-from contextlib import suppress
-from pathlib import Path
 
 from crawler.archive.leftovers import is_running
 from crawler.fetch.network.dns import Resolution, Resolver
@@ -14,6 +11,8 @@ from crawler.model.work import Hold
 from crawler.rules.urls import hostname_of
 from crawler.store.fleet import upkeep, workers
 from crawler.store.fleet.nodes import forget_silent_nodes
+from crawler.store.runs import upkeep as runs
+from crawler.store.runs.dropping import Step, drop_some
 from crawler.store.transaction import Transaction
 from crawler.store.worker_connection import WorkerConnection
 from crawler.worker.archiving.writer import StorageWriter
@@ -27,17 +26,6 @@ _GRACE_AFTER_OUTAGE = 3.0  # every lease has run out then, and its worker is abo
 _PAUSE_SWEEP_SECONDS = 60.0
 _LOOKUPS_AT_ONCE = 200
 _QUICK_ANSWER_SECONDS = 0.3  # a name that takes longer is collected in the next round
-
-
-def machine_id() -> str:
-    """The same for processes that see the same process ids."""
-    parts = [socket.gethostname()]
-    with suppress(OSError):
-        parts += [
-            Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
-            str(Path("/proc/self/ns/pid").readlink()),
-        ]
-    return " ".join(parts)[-255:]
 
 
 class Upkeep:
@@ -78,7 +66,7 @@ class Upkeep:
 
     def _has_work(self) -> bool:
         with self._connection.reading() as sql:
-            return upkeep.any_queued_or_due(sql)
+            return upkeep.has_work(sql)
 
     def _has_browser(self, tx: Transaction) -> bool:
         return "fetch" in self._options.roles and tx.policy.renders and self._renderer.available
@@ -105,9 +93,19 @@ class Upkeep:
             more.append(self._has_browser(tx) and upkeep.release_held(tx, Hold.BROWSER))
             more.append(not self._storage.problem and upkeep.release_held(tx, Hold.STORAGE))
         if self._is_first and roles != {"resolve"}:
-            more.append(self._release_unpaused(tx))
+            more += [self._release_unpaused(tx), runs.queue_current_pages(tx)]
+            more += [
+                drop_some(tx, crawl.name) is Step.MORE
+                for crawl in tx.policy.crawls.values()
+                if crawl.dropping
+            ]
         if self._is_first and "upkeep" in roles:
-            more += [upkeep.queue_due_recrawls(tx, self._options.recrawls_due_by), upkeep.trim_fetch_log(tx)]
+            due_by = self._options.recrawls_due_by
+            more += [
+                upkeep.queue_due_recrawls(tx, due_by),
+                runs.start_due_runs(tx, due_by),
+                upkeep.trim_logs(tx),
+            ]
             forget_silent_nodes(tx)
         if self._is_first and "resolve" in roles and "fetch" not in roles:  # a fetcher resolves as it goes
             more.append(self._resolve_ahead(tx))
@@ -115,7 +113,7 @@ class Upkeep:
 
     def _release_unpaused(self, tx: Transaction) -> bool:
         """The sweep reads every paused row, so it runs for a while after a change, and otherwise seldom."""
-        paused, now = {crawl.name for crawl in tx.policy.crawls.values() if crawl.paused}, time.monotonic()
+        paused, now = tx.policy.paused, time.monotonic()
         if paused != self._paused or now > self._sweep_pauses_until + _PAUSE_SWEEP_SECONDS:
             self._paused, self._sweep_pauses_until = paused, now + 3 * _SECONDS
         if (paused and now > self._sweep_pauses_until) or not upkeep.release_unpaused(tx):

@@ -56,7 +56,8 @@ def _visit(client: HostClient, reader: BodyReader, claim: Claim) -> Steps[Outcom
         return outcome
 
     outcome.bytes = outcome.bytes or len(response.body)
-    if outcome.state is State.DONE:  # the hashes and validators that the next visit compares with
+    if outcome.state is State.DONE and (outcome.document or not outcome.error_code):
+        # The hashes and validators that the next visit compares with.
         outcome.version = versions.next_version(outcome, response, url_policy, policy_hash)
     if url_policy.archive and not (response.spool and outcome.is_failure):
         outcome.exchanges = [exchange, *outcome.exchanges]
@@ -66,7 +67,7 @@ def _visit(client: HostClient, reader: BodyReader, claim: Claim) -> Steps[Outcom
 
 
 def _without_document(client: HostClient, claim: Claim, exchange: Exchange) -> Outcome | None:
-    """The outcome of a temporary error, a "not modified", a redirect, or a body that is worth another try."""
+    """The outcome of a temporary error, a "not modified", a refusal, a redirect, or half a body."""
     request, response = exchange
     status, now = response.status, time.monotonic()
     if is_temporary(status):
@@ -75,6 +76,8 @@ def _without_document(client: HostClient, claim: Claim, exchange: Exchange) -> O
         return _failed(client, claim, Failure(ErrorCode.HTTP_ERROR, message, response.duration), status)
     if status == 304 and versions.is_conditional(request):
         return Outcome(claim, State.DONE, now, status, duration=response.duration)
+    if status in (401, 403) and claim.has_good_version:
+        return outcomes.refused(claim, response, now)
     if target := redirect_target(response):  # queued until the target, a row of its own, has a result
         return Outcome(claim, State.QUEUED, now, status, redirect_to=target, duration=response.duration)
     if failure := outcomes.failure_of_cut_body(claim, response, client.settings):

@@ -19,6 +19,8 @@ SELECT crawl, host, queued, reason,
          WHEN 'redirect' THEN 'Its URLs wait for the targets of their redirects.'
          WHEN 'browser' THEN 'Its URLs wait for a worker that has a browser.'
          WHEN 'storage' THEN 'Its URLs wait for a worker that has storage; see worker.problem.'
+         WHEN 'login' THEN 'Its URLs wait for a worker that has the credentials with which their run was started.'
+         WHEN 'private' THEN 'Its URLs wait for a worker that may reach its private address; see --allow-private.'
          WHEN 'crawl_delay' THEN CONCAT('robots.txt asks for ', delay, ' s between requests.')
          WHEN 'delay' THEN CONCAT(delay, ' s between requests; see host.delay and setting.delay.')
          ELSE 'It is due, and waits for a free worker.'
@@ -40,6 +42,7 @@ FROM (
            WHEN h.paused THEN 'host_paused'
            WHEN fleet.workers = 0 THEN 'no_worker'
            WHEN f.id IS NULL THEN 'new'
+           WHEN f.wait_reason IN ('login', 'private') AND f.leases IS NULL THEN f.wait_reason
            WHEN f.wait_until > UTC_TIMESTAMP(3) THEN f.wait_reason
            WHEN f.leases IS NOT NULL THEN 'fetching'
            WHEN f.urgency IS NULL AND f.retry_at > UTC_TIMESTAMP(3) THEN 'retry'

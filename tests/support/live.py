@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from crawler.rules.urls import path_of
 from tests.support.command import Crawler
 from tests.support.database import ReusedSchema, wait_until
 from tests.support.servers.dns import DnsServer
@@ -27,6 +28,7 @@ class Client:
 
     def __init__(self, database):
         self._database = database
+        self._seq = 0
 
     def __getattr__(self, name):
         return getattr(self._database, name)
@@ -58,6 +60,28 @@ class Client:
         for url in urls:
             self.add(url, **columns)
         self.idle()
+
+    def run(self, crawl="default"):
+        """Starts a run, and returns its row once it has ended."""
+        return self.run_ended(self.insert("INSERT INTO run (crawl) VALUES (%s)", crawl))
+
+    def run_ended(self, id):
+        select = "SELECT * FROM run WHERE id = %s AND state <> 'running'"
+        return SimpleNamespace(**wait_until(lambda: self.dicts(select, id), message=self.backlog)[0])
+
+    def last_run(self, crawl="default"):
+        return SimpleNamespace(**self.dicts("SELECT * FROM run WHERE crawl = %s ORDER BY id DESC", crawl)[0])
+
+    def site_pages(self, crawl="default"):
+        """Clicks by path."""
+        rows = self.rows("SELECT url, clicks FROM site_page WHERE crawl = %s", crawl)
+        return {path_of(url): clicks for url, clicks in rows}
+
+    def news(self):
+        """The rows of the feed since the last call, as sorted pairs of kind and path."""
+        rows = self.rows("SELECT seq, kind, url FROM change_feed WHERE seq > %s ORDER BY seq", self._seq)
+        self._seq = rows[-1][0] if rows else self._seq
+        return sorted((kind, path_of(url)) for _, kind, url in rows)
 
     def begin(self, isolation="READ COMMITTED"):
         """The cursor of another client, inside a transaction."""
@@ -123,7 +147,7 @@ def live(live_schema, live_workers):
     client, said = Client(live_schema.database), len(live_workers.output)
     yield client
     client.close_others()
-    for table in ("url", "url_rule", "extractor", "host", "crawl", "robots"):
+    for table in ("run", "change_feed", "url", "url_rule", "extractor", "host", "crawl", "robots"):
         client.execute(f"DELETE FROM {table}")
     client.execute("INSERT IGNORE INTO crawl () VALUES ()")
     client.execute(QUICK)

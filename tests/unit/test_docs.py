@@ -34,7 +34,7 @@ def test_every_command_and_flag_is_documented(name):
 def test_every_policy_column_has_a_flag_and_a_row_in_the_docs():
     text = (ROOT / "docs/crawling.md").read_text()
     flags = {parameter.name: parameter.opts[0] for parameter in load_command("run").params}
-    columns = {field.name for kind in (Settings, Crawl) for field in fields(kind)} - {"name"}
+    columns = {field.name for kind in (Settings, Crawl) for field in fields(kind)} - {"name", "dropping"}
     assert {name for name in columns if f"| `{name}` | `{flags.get(name)}` |" not in text} == set()
 
 

@@ -13,6 +13,7 @@ from crawler.store.mysql.address import parse_address
 from tests.support.archive import check_archive
 from tests.support.command import Crawler
 from tests.support.database import Database, wait_until
+from tests.support.live import requested
 from tests.support.release import RELEASES, git, installed
 from tests.support.servers.site import Reply, Site, page
 from tests.upgrade.shop import Shop
@@ -212,7 +213,7 @@ def test_the_queue_resumes(upgrade):
 def test_a_refetch_of_unchanged_pages_reports_no_change(upgrade):
     released, resumed, refetched = (upgrade.stored[step] for step in ("released", "resumed", "refetched"))
     attempts = refetched.rows["fetch_log"][len(resumed.rows["fetch_log"]) :]
-    assert len(attempts) == len(upgrade.shop.site.log) > 12
+    assert len(attempts) == len(requested(upgrade.shop.site)) > 12
     assert [row for row in attempts if row["changed"]] == []
     assert [hit.headers.get("if-none-match") is not None for hit in upgrade.shop.site.hits("/kettle")] == [
         True

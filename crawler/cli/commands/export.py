@@ -2,7 +2,6 @@
 
 import codecs
 import functools
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import IO
 import click
 
 from crawler.api.database import Location
+from crawler.api.files import replacing
 from crawler.cli.database import connected, database_options
 from crawler.cli.output.formats import write_csv, write_jsonl
 from crawler.cli.output.markdown_files import write_markdown_files
@@ -134,19 +134,6 @@ def _writer(form: str, raw: bool) -> Callable[[Rows, IO[bytes]], int]:
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     if str(path) == "-":
         yield sys.stdout.buffer
-    elif path.is_symlink() or (path.exists() and not path.is_file()):  # such as /dev/stdout or a pipe
-        with path.open("wb") as file:
-            yield file
     else:
-        draft = path.with_name(f".{path.name[:50]}.{os.getpid()}.part")
-        try:
-            with draft.open("wb") as file:
-                if path.exists():
-                    draft.chmod(path.stat().st_mode)
-                yield file
-            draft.replace(path)
-        except OSError as error:
-            raise CrawlerError(f"Cannot write {path}: {error.strerror or error}.") from error
-        finally:
-            if draft.exists():
-                draft.unlink()
+        with replacing(path) as file:
+            yield file

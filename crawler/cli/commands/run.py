@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawler.api.crawling import open_node
+from crawler.api.crawling import open_node, url_rules
 from crawler.api.database import Location
 from crawler.cli import run_options
 from crawler.cli.database import connected, database_options
 from crawler.cli.output.progress import open_progress
-from crawler.cli.output.summary import print_summary
+from crawler.cli.output.summary import Work, print_summary
 from crawler.cli.signals import handling
 from crawler.store.admit.starting import CrawlStart
 
@@ -33,9 +33,10 @@ log = logging.getLogger(__name__)
     metavar="N",
     help="Worker processes. Default: one per core.",
 )
-@click.option("--until-idle", is_flag=True, help="Exit once nothing is queued or in flight.")
+@click.option("--until-idle", is_flag=True, help="Exit once nothing is queued, and all runs have ended.")
 @click.option("--crawl", metavar="NAME", help="The crawl for the URLs and the flags below. Default: default.")
-@click.option("--refetch", is_flag=True, help="Start over: queue what the crawl has already fetched.")
+@click.option("--refetch", is_flag=True, help="Start a new run, which fetches the crawl's pages again.")
+@click.option("--strict", is_flag=True, help="Exit with 3 if the run is not complete.")
 @run_options.policy_and_machine_flags
 @click.option("--metrics-port", metavar="[ADDRESS:]PORT", help="Serve /metrics for Prometheus, and /health.")
 @click.option(
@@ -55,7 +56,12 @@ def run(urls: tuple[str, ...], location: Location, **flags: Any) -> None:
     """
     crawl = "default" if flags["crawl"] is None else flags["crawl"]
     pauses_all = not urls and flags["crawl"] is None
-    start = CrawlStart(urls, crawl, flags["refetch"], run_options.columns(flags), pauses_all)
+    rules = url_rules(flags["include"], flags["exclude"])
+    start = CrawlStart(urls, crawl, flags["refetch"], run_options.columns(flags), pauses_all, rules)
+    if flags["strict"] and not (urls or flags["until_idle"]):
+        raise click.UsageError(
+            "--strict needs URLs or --until-idle, since otherwise the command does not end."
+        )
     options = run_options.worker_options(flags)
     with (
         open_progress(flags["log_format"], flags["verbose"], "fetch" in options.roles) as progress,
@@ -84,11 +90,20 @@ def run(urls: tuple[str, ...], location: Location, **flags: Any) -> None:
             is_done = supervisor.run(on_tick)
             progress.end()
             if supervisor.stop_requests < 2:
-                figures = supervisor.fetches, time.monotonic() - started_at, is_done
+                own_crawl = crawl if urls else flags["crawl"]
+                work = Work(
+                    own_crawl,
+                    supervisor.started_at,
+                    supervisor.own_fetches,
+                    time.monotonic() - started_at,
+                    is_done,
+                )
                 is_json = flags["log_format"] == "json"
-                supervisor.ask(lambda sql: print_summary(sql, start, location, *figures, is_json))
+                runs = supervisor.ask(lambda sql: print_summary(sql, start, location, work, is_json))
     if supervisor.stop_requests > 1 or (supervisor.stop_when and not is_done):
         sys.exit(130)
+    if flags["strict"] and (runs is None or any(run.state != "complete" for run in runs)):
+        sys.exit(3)
 
 
 def _metrics(supervisor: "Supervisor", where: str | None) -> AbstractContextManager[Callable[[], None]]:

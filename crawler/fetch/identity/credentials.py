@@ -41,6 +41,10 @@ class _PrivateJar(Jar):
         self._warned: set[str] = set()
         self.readable: set[str] = set()  # the names of cookies that are known not to be HttpOnly
 
+    @property
+    def origins(self) -> Iterable[str]:
+        return self._jars
+
     def bind(self, origin: str, cookie: Cookie | None = None) -> None:
         jar = self._jars.setdefault(origin, Jar())
         if cookie:
@@ -101,6 +105,11 @@ class Credentials:
 
     def __bool__(self) -> bool:
         return bool(self._jars)
+
+    @property
+    def hosts(self) -> set[str]:
+        """Those that get a secret."""
+        return {host_of(origin + "/") for jar in self._jars.values() for origin in jar.origins}
 
     def headers_for(self, url: str) -> dict[str, str]:
         return dict(self._headers.get(origin_of(url), ())) if self._headers else {}

@@ -13,6 +13,7 @@ from crawler.store.inbox import LATER, Note, leave_notes
 from crawler.store.links.aliases import Alias, follow_aliases
 from crawler.store.links.discovery import widens
 from crawler.store.links.following import follow_links, read_stored_links
+from crawler.store.runs import feed
 from crawler.store.transaction import Transaction
 
 # Reasons to skip a URL that may not hold for one that a user inserts, or no longer.
@@ -47,7 +48,7 @@ def join_crawls(tx: Transaction, notes: Sequence[Note]) -> None:
     rows, stored = {row.id: row for row in tx.rows_for(locked, _SELECT_ROWS)}, read_memberships(tx, locked)
     known = {id: {each.crawl: each for each in stored[id]} for id in locked}
     noted: dict[int, dict[str, Membership]] = defaultdict(dict)
-    again, downloads = set(), set()
+    again, downloads, newcomers = set(), set(), []
     for note in notes:
         if not (row := rows.get(note.url_id or 0)):
             continue
@@ -60,6 +61,7 @@ def join_crawls(tx: Transaction, notes: Sequence[Note]) -> None:
         if note.download and not row.download:
             downloads.add(row.id)
         is_newly_wanted = not old or (old.role is not new.role and improves(new, old))
+        newcomers += [(row.id, [new])] * is_newly_wanted
         if row.stage is None and (row.id in downloads or _needs_fetch(tx, row, note, is_newly_wanted)):
             again.add(row.id)
 
@@ -77,6 +79,10 @@ def join_crawls(tx: Transaction, notes: Sequence[Note]) -> None:
     schedule_recrawls(tx, [(row.id, new.crawl) for row, new in changed], only_sooner=True)
     answered = [rows[id] for id in noted if id not in again and rows[id].stage in (None, "chain")]
     _follow_stored(tx, [(row, [*noted[row.id].values()]) for row in answered])
+    feed.note_newcomers(tx, feed.watched(tx, newcomers))
+    feed.announce(
+        tx, feed.watched(tx, (each for each in newcomers if not rows[each[0]].stage and each[0] not in again))
+    )
 
 
 def _merged(tx: Transaction, new: Membership, old: Membership) -> Membership:
@@ -89,7 +95,8 @@ def _merged(tx: Transaction, new: Membership, old: Membership) -> Membership:
 def _keeps_more(tx: Transaction, membership: Membership) -> bool:
     crawl = tx.policy.crawl_of(membership)
     reads_more = crawl.render or crawl.store_text or crawl.markdown or crawl.submit_forms
-    return bool(crawl.archive or (membership.role is Role.PAGE and reads_more))
+    has_own_extractors = tx.policy.for_crawl(crawl.name).has_own_extractors
+    return bool(crawl.archive or has_own_extractors or (membership.role is Role.PAGE and reads_more))
 
 
 def _needs_fetch(tx: Transaction, row: Any, note: Note, is_newly_wanted: bool) -> bool:

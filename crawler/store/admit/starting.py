@@ -1,4 +1,4 @@
-"""What a command writes before its workers start: policy from flags, and the URLs that were typed."""
+"""What a command writes before its workers start: policy from flags, the URLs that were typed, and a run."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -6,15 +6,20 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from crawler.model.errors import InvalidUrl
+from crawler.model.errors import CrawlerError, InvalidUrl
+from crawler.model.options import NetworkOptions
 from crawler.model.policy import Settings
 from crawler.rules.hosts.addresses import is_loopback
-from crawler.rules.keys import url_hash
+from crawler.rules.keys import host_id, url_hash
 from crawler.rules.urls import canonical_typed, host_of, hostname_of, why_not_crawlable
 from crawler.store.admit.submit import check_crawl_name, submit
 from crawler.store.mysql.sql import Sql
-from crawler.store.policy import write_named_row, write_settings
+from crawler.store.policy import load_policy, write_named_row, write_rules, write_settings
+from crawler.store.runs import rows as runs
+from crawler.store.runs.access import save_access
+from crawler.store.runs.upkeep import IS_CURRENT
 
+_MAX_PATTERN_CHARS = 2000
 _HOST_COLUMNS = {"delay": "delay", "host_concurrency": "concurrency"}
 
 
@@ -25,9 +30,14 @@ class CrawlStart:
     refetch: bool = False
     columns: Mapping[str, Any] = field(default_factory=dict)  # of `setting` and of the crawl
     pauses_all: bool = False  # whether `paused`, which both tables have, is meant for `setting`
+    rules: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # LIKE patterns by action; none deletes them
 
     def __post_init__(self) -> None:
         check_crawl_name(self.crawl)
+        if any(len(each) > _MAX_PATTERN_CHARS for patterns in self.rules.values() for each in patterns):
+            raise CrawlerError(f"A pattern for URLs may have {_MAX_PATTERN_CHARS:,} characters at most.")
         for position, url in enumerate(self.urls, 1):
             if reason := why_not_crawlable(url):  # the URL may hold a password
                 raise InvalidUrl(f"URL {position} cannot be crawled. {reason}")
@@ -37,9 +47,39 @@ class CrawlStart:
         return frozenset(host_of(canonical_typed(url)) for url in self.urls)
 
 
-def start_crawl(connection: Connection, start: CrawlStart) -> list[str]:
-    """Commits all of it at once, so that no worker fetches under the old policy. Returns what was set."""
-    sql, said = Sql(connection), []
+def start_crawl(
+    connection: Connection,
+    start: CrawlStart,
+    network: NetworkOptions,
+    logins: Collection[str],
+    reachable: Collection[str],
+) -> list[str]:
+    """Commits all of it at once, so that no worker fetches under the old policy. Returns what was set.
+
+    This command has credentials for `logins`, and may reach the private hosts in `reachable`.
+    """
+    sql = Sql(connection)
+    before = load_policy(sql)
+    if before.for_crawl(start.crawl).crawl.dropping:
+        raise CrawlerError(f"The crawl {start.crawl!r} is being dropped: finish that with `crawler drop`.")
+    said = _write_policy(sql, start)
+    if count := _queue_refused(sql, {*start.hosts, *reachable}):
+        said.append(f"Queued {count:,} of the host's URLs again, which an earlier run refused as private.")
+    has_news = bool(start.urls) and (
+        not _are_seeds(sql, start)
+        or before.terms_of(start.crawl) != load_policy(sql).terms_of(start.crawl)
+        or runs.find_unfinished(sql, start.crawl, sql.read_clock()) is not None
+    )
+    submit(connection, start.urls, start.crawl)
+    if start.urls or start.refetch:
+        is_new_run = _start_run(sql, start, has_news)
+        save_access(sql, start.crawl, network, logins, replaces=is_new_run and bool(start.urls))
+    connection.commit()
+    return said
+
+
+def _write_policy(sql: Sql, start: CrawlStart) -> list[str]:
+    said = []
     of_setting = {each.name for each in fields(Settings) if each.name != "paused" or start.pauses_all}
     settings = {name: value for name, value in start.columns.items() if name in of_setting}
     for_crawl = {name: value for name, value in start.columns.items() if name not in of_setting}
@@ -52,6 +92,10 @@ def start_crawl(connection: Connection, start: CrawlStart) -> list[str]:
     if for_crawl:
         write_named_row(sql, "crawl", start.crawl, for_crawl)
         said.append(f"Set {_describe(for_crawl)} for crawl {start.crawl!r}.")
+    for action, patterns in start.rules.items():
+        write_rules(sql, start.crawl, action, patterns)
+        rules = f"{action}s URLs like {' or '.join(patterns)}" if patterns else f"has no {action} rule"
+        said.append(f"The crawl {start.crawl!r} {rules} (url_rule).")
     for host in sorted(start.hosts):
         values = dict(for_hosts)
         select = "SELECT 1 FROM host WHERE name = :name AND delay IS NOT NULL"
@@ -60,40 +104,61 @@ def start_crawl(connection: Connection, start: CrawlStart) -> list[str]:
         if values:
             write_named_row(sql, "host", host, values)
             said.append(f"Set {_describe(values)} for host {host!r}.")
-    submit(connection, start.urls, start.crawl)
-    if start.refetch:
-        _queue_again(sql, start)
-    if start.urls and (count := _queue_refused(sql, start.hosts)):
-        said.append(f"Queued {count:,} of the host's URLs again, which an earlier run refused as private.")
-    connection.commit()
     return said
 
 
-def _queue_again(sql: Sql, start: CrawlStart) -> None:
-    """The typed URLs, and what the crawl has on their hosts or found from them. Without URLs, all."""
-    typed = sql.rows(
-        "SELECT id, final_id FROM url WHERE url_hash IN :h", h=[url_hash(url) for url in start.urls]
+def _are_seeds(sql: Sql, start: CrawlStart) -> bool:
+    hashes = {url_hash(url) for url in start.urls}
+    select = """SELECT u.id FROM url u JOIN crawl_url c ON c.url_id = u.id
+                WHERE u.url_hash IN :keys AND c.crawl = :crawl AND c.depth = 0"""
+    return len(sql.rows_for(hashes, select, crawl=start.crawl)) == len(hashes)
+
+
+def _start_run(sql: Sql, start: CrawlStart, has_news: bool) -> bool:
+    """Returns whether it did. A run that has nothing to do would only put today's date on old answers."""
+    last, now = runs.last_run(sql, start.crawl), sql.read_clock()
+    if last and last.state == "running":
+        if not start.refetch:
+            return False
+        runs.give_up(sql, last.id, "It was started over with --refetch.")
+    is_retry = last is not None and last.state == "incomplete"
+    if last and not (start.refetch or is_retry or has_news):
+        return False
+    rows = _current_rows(sql, start) if start.refetch or is_retry else []
+    runs.start_run(sql, start.crawl, start.refetch and all(row.is_meant for row in rows), is_queued=True)
+    due = [row for row in rows if row.is_meant and (start.refetch or row.has_failed)]
+    runs.expire_robots(sql, {host_id(row.host) for row in due if row.host}, now)
+    ids = sorted({*(row.id for row in due), *(row.id for row in _typed_rows(sql, start) if start.refetch)})
+    sql.run_for(ids, "UPDATE url SET state = 'queued' WHERE id IN :keys AND state <> 'queued'")
+    return True
+
+
+def _typed_rows(sql: Sql, start: CrawlStart) -> Sequence[Any]:
+    return sql.rows_for(
+        [url_hash(url) for url in start.urls], "SELECT id, final_id FROM url WHERE url_hash IN :keys"
     )
-    ids = sql.column(
-        """SELECT u.id FROM crawl_url c JOIN url u ON u.id = c.url_id
-           WHERE c.crawl = :crawl AND u.state <> 'queued' AND NOT u.error_code <=> 'trap'
-             AND (:everything OR c.seed_id IN :seeds OR u.host IN :hosts)""",
+
+
+def _current_rows(sql: Sql, start: CrawlStart) -> Sequence[Any]:
+    """The command means those on the typed hosts or found from the typed URLs; without URLs, all."""
+    return sql.rows(
+        f"""SELECT u.id, u.host, :everything OR c.seed_id IN :seeds OR u.host IN :hosts AS is_meant,
+              u.state = 'failed' OR u.error_code = 'refused' OR (u.state = 'skipped' AND u.error_code IS NULL)
+                OR (c.depth = 0 AND (u.http_status >= 400 OR u.error_code = 'robots')) AS has_failed
+            FROM crawl_url c JOIN url u ON u.id = c.url_id WHERE c.crawl = :crawl AND {IS_CURRENT}""",
         crawl=start.crawl,
         everything=not start.urls,
-        seeds=[id for row in typed for id in row],
+        seeds=[id for row in _typed_rows(sql, start) for id in row],
         hosts=start.hosts,
+        last_run=runs.last_complete_id(sql, start.crawl),
     )
-    ids = sorted({*ids, *(row.id for row in typed)})
-    sql.run_for(ids, "UPDATE url SET state = 'queued' WHERE id IN :keys AND state <> 'queued'")
 
 
 def _queue_refused(sql: Sql, hosts: Collection[str]) -> int:
-    """This run may reach the typed hosts. One in between, without them, will have skipped their queue."""
-    ids = sql.column(
-        "SELECT id FROM url WHERE host IN :hosts AND state = 'skipped' AND error_code = 'private_address'",
-        hosts=hosts,
-    )
-    sql.run_for(ids, "UPDATE url SET state = 'queued' WHERE id IN :keys AND state = 'skipped'")
+    """A command that could not reach these hosts has skipped their URLs."""
+    select = "SELECT id FROM url WHERE host IN :keys AND state = 'skipped' AND error_code = 'private_address'"
+    ids = sql.set_for(hosts, select)
+    sql.run_for(sorted(ids), "UPDATE url SET state = 'queued' WHERE id IN :keys AND state = 'skipped'")
     return len(ids)
 
 

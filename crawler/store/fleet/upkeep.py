@@ -8,6 +8,7 @@ from crawler.rules.keys import host_id
 from crawler.store.frontier.hosts import COLUMNS, as_host, note_addresses, save_hosts
 from crawler.store.frontier.queue import requeue, set_stage
 from crawler.store.mysql.sql import Sql
+from crawler.store.runs import rows as runs
 from crawler.store.transaction import Transaction
 
 BATCH = 1000
@@ -16,9 +17,12 @@ _SECONDS_AHEAD = 30
 _HOSTS_AHEAD = 10_000
 
 
-def any_queued_or_due(sql: Sql) -> bool:
+def has_work(sql: Sql) -> bool:
     recrawls = "SELECT 1 FROM url FORCE INDEX (url_by_next_fetch) WHERE next_fetch_at <= UTC_TIMESTAMP(3)"
-    return bool(sql.column(f"SELECT EXISTS (SELECT 1 FROM crawler_queue) OR EXISTS ({recrawls})")[0])
+    select = f"""SELECT EXISTS (SELECT 1 FROM crawler_queue) OR EXISTS ({recrawls})
+        OR EXISTS (SELECT 1 FROM run WHERE running_crawl IS NOT NULL)
+        OR EXISTS (SELECT 1 FROM crawl c WHERE c.dropping OR ({runs.is_due("UTC_TIMESTAMP(3)")}))"""
+    return bool(sql.column(select)[0])
 
 
 def queue_due_recrawls(tx: Transaction, due_by: datetime | None) -> bool:
@@ -46,7 +50,7 @@ def release_unpaused(tx: Transaction) -> bool:
         """SELECT DISTINCT STRAIGHT_JOIN q.id FROM crawler_queue q FORCE INDEX (queue_in_order)
            JOIN crawl_url c ON c.url_id = q.id WHERE q.stage = 'paused' AND (c.crawl IN :paused) IS NOT TRUE
            LIMIT :limit""",
-        paused=[crawl.name for crawl in tx.policy.crawls.values() if crawl.paused],
+        paused=tx.policy.paused,
         limit=BATCH,
     )
     select = "SELECT id FROM crawler_queue WHERE id IN :keys AND stage = 'paused' FOR UPDATE SKIP LOCKED"
@@ -69,18 +73,25 @@ def release_held(tx: Transaction, hold: Hold) -> bool:
     return len(rows) == BATCH
 
 
-def trim_fetch_log(tx: Transaction) -> bool:
-    """Returns whether more rows are too old. Ids follow time closely, so no index on the time is needed."""
-    if tx.settings.fetch_log_days is None:
+def trim_logs(tx: Transaction) -> bool:
+    """Returns whether more rows are too old."""
+    return _trim(tx, "fetch_log", "id", "fetched_at", tx.settings.fetch_log_days) | _trim(
+        tx, "change_feed", "seq", "changed_at", tx.settings.change_feed_days
+    )
+
+
+def _trim(tx: Transaction, table: str, key: str, time: str, days: float | None) -> bool:
+    """The key follows time closely, so no index on the time is needed."""
+    if days is None:
         return False
     ids = tx.column(
-        "SELECT id FROM (SELECT id, fetched_at FROM fetch_log ORDER BY id LIMIT :limit) oldest "
-        "WHERE fetched_at < :t",
+        f"""SELECT {key} FROM (SELECT {key}, {time} FROM {table} ORDER BY {key} LIMIT :limit) oldest
+            WHERE {time} < :t""",
         limit=BATCH,
-        t=tx.after(-86400 * tx.settings.fetch_log_days),
+        t=tx.after(-86400 * days),
     )
-    locked = tx.set_for(ids, "SELECT id FROM fetch_log WHERE id IN :keys FOR UPDATE SKIP LOCKED")
-    tx.delete("fetch_log", "id", locked)
+    locked = tx.set_for(ids, f"SELECT {key} FROM {table} WHERE {key} IN :keys FOR UPDATE SKIP LOCKED")
+    tx.delete(table, key, locked)
     return len(locked) == BATCH
 
 

@@ -1,8 +1,11 @@
 """Rows of `worker`. A worker's turns are its own for exactly as long as its row exists."""
 
 import math
+import socket
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawler.model.turn import Fleet
@@ -17,6 +20,17 @@ class Identity(NamedTuple):
     machine: str
     pid: int
     fetches: bool
+
+
+def machine_id() -> str:
+    """The same for processes that see the same process ids."""
+    parts = [socket.gethostname()]
+    with suppress(OSError):
+        parts += [
+            Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+            str(Path("/proc/self/ns/pid").readlink()),
+        ]
+    return " ".join(parts)[-255:]
 
 
 def register(tx: Transaction, identity: Identity) -> int:

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from crawler.model.turn import HostSchedule, Lease, RobotsRecord, Turn
 from crawler.model.work import Claim
@@ -34,6 +34,8 @@ class Capacity:
     fleet_size: int
     takes_suspect: bool  # a URL that dead workers have held; see `CRASHES_OF_SUSPECT`
     skipping: Collection[int]  # hosts whose last rows needed no request, so that many can go at once
+    lacks: Mapping[int, Mapping[str, str]]  # by host and crawl: the access that only other workers have
+    left_hosts: set[int] = field(default_factory=set)  # for that reason
 
 
 def lease_turns(tx: Transaction, hosts: Sequence[HostSchedule], capacity: Capacity) -> list[Turn]:
@@ -56,6 +58,8 @@ def lease_turns(tx: Transaction, hosts: Sequence[HostSchedule], capacity: Capaci
         front = fronts[host.id]
         host.retry_at = front.retry_at
         first = [claims[id] for id, _ in front.ready[:rows] if id in claims]
+        if _is_left_to_others(host, first, capacity):
+            continue
         turn = _plan(tx, host, first, robots[host.id], robots_requests.get(host.id), capacity)
         if turn and _lease(tx, turn, slots, front, limits):
             turns.append(turn)
@@ -112,6 +116,22 @@ def _offers(
             offers.append((host, slots, count))
         looked_at.append(host)
     return looked_at, offers
+
+
+def _is_left_to_others(host: HostSchedule, first: list[Claim], capacity: Capacity) -> bool:
+    """The host stays due. Not even its robots.txt is asked for, since all workers would share the refusal."""
+    lacks = capacity.lacks.get(host.id)
+    reasons = (
+        [lacks[each.crawl] for claim in first for each in claim.memberships if each.crawl in lacks]
+        if lacks
+        else []
+    )
+    if reasons:
+        capacity.left_hosts.add(host.id)
+        host.wait_reason = reasons[0]
+    elif host.wait_reason in ("login", "private"):
+        host.wait_reason = None
+    return bool(reasons)
 
 
 def _plan(

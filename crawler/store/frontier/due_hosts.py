@@ -24,10 +24,12 @@ _IS_DUE = f"""due_at BETWEEN :since AND UTC_TIMESTAMP(3) + INTERVAL :look_ahead 
     AND (wait_reason IN :in_line OR SUBSTRING(:owners, id MOD {BUCKETS} + 1, 1) = '{OWN}'
          OR due_at <= UTC_TIMESTAMP(3) - INTERVAL CASE
               WHEN leases IS NOT NULL THEN :spare_slot_grace
-              WHEN SUBSTRING(:owners, id MOD {BUCKETS} + 1, 1) = '{SIBLING}' THEN :sibling_grace
+              WHEN SUBSTRING(:owners, id MOD {BUCKETS} + 1, 1) = '{SIBLING}' OR id IN :own_host_ids
+                THEN :sibling_grace
               ELSE :node_grace END MICROSECOND)
     AND ((id IN :shared_host_ids) IS NOT TRUE
          OR due_at <= UTC_TIMESTAMP(3) - INTERVAL :shared_grace MICROSECOND)
+    AND (id IN :left_host_ids) IS NOT TRUE
     AND ((needs IN :lacks) IS NOT TRUE OR due_at <= UTC_TIMESTAMP(3) - INTERVAL :needs_grace MICROSECOND)"""
 
 # An SQL expression, which takes the parameters of a HostFilter.
@@ -43,6 +45,8 @@ class HostFilter:
     is_idle: bool
     shared_host_ids: Collection[int]  # on which it has its share of the slots already
     lacks: Collection[str]
+    own_host_ids: Collection[int]  # typed, or with credentials: other nodes may have to leave them alone
+    left_host_ids: Collection[int]  # that it has to leave alone itself
     # Skips index entries that an analyst's open snapshot keeps from being purged. A hint: off now and then.
     since: datetime | None
 
@@ -61,6 +65,8 @@ class HostFilter:
             "owners": self.bucket_owners,
             "shared_host_ids": self.shared_host_ids,
             "lacks": self.lacks,
+            "own_host_ids": self.own_host_ids,
+            "left_host_ids": self.left_host_ids,
         }
 
 

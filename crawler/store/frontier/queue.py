@@ -73,14 +73,15 @@ def read_claims(sql: Sql, ids: Collection[int]) -> dict[int, Claim]:
         if has_document:
             fetched_before.add(id)
             claim.is_unread_pdf = bool(is_unread_pdf)
-    for id, *version, has_lost_reason in sql.rows_for(
+    for id, *version, is_error_page, has_lost_reason in sql.rows_for(
         fetched_before,
         """SELECT d.id, d.content_hash, d.etag, d.last_modified, d.recipe, d.recrawl_interval, d.hash_version,
+                  u.http_status >= 400 AND u.error_code IS NULL,
                   d.truncated AND (u.error_code IN :faults) IS NOT TRUE
            FROM document d JOIN url u ON u.id = d.id WHERE d.id IN :keys""",
         faults=BODY_FAULTS,
     ):
-        previous = StoredVersion(*version)
+        previous, claims[id].has_good_version = StoredVersion(*version), not is_error_page
         # A failed attempt has overwritten what is wrong with the body, and a 304 would not say it again.
         claims[id].previous = (
             previous._replace(etag=None, last_modified=None) if has_lost_reason else previous

@@ -29,10 +29,10 @@ class Written:
 def storing_extractors(sql: Sql) -> list[tuple[Extractor, str | None]]:
     """Each with the error for which workers have set it aside."""
     rows = sql.rows(
-        "SELECT id, name, url_pattern, kind, expression, error FROM extractor "
+        "SELECT id, name, url_pattern, kind, expression, action, crawl, error FROM extractor "
         "WHERE action = 'store' ORDER BY id"
     )
-    return [(Extractor(*row[:5]), row[5]) for row in rows]
+    return [(Extractor(*row[:-1]), row.error) for row in rows]
 
 
 def archived_pages(sql: Sql, size: int) -> Iterator[Sequence[tuple[int, str]]]:

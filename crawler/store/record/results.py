@@ -138,6 +138,9 @@ def log_attempts(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
         rows,
     )
     tx.counts["fetches"] += len(rows)
+    tx.counts["own_fetches"] += sum(
+        tx.cache.own_crawl in (None, *(member.crawl for member in each.memberships)) for each in locked
+    )
     tx.counts["fetch_failures"] += sum(each.outcome.is_failure for each in locked)
     tx.counts["fetched_bytes"] += sum(each.outcome.bytes for each in locked)
 

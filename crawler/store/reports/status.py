@@ -7,6 +7,7 @@ from typing import Any
 
 from crawler.rules.keys import host_id, url_hash
 from crawler.store.mysql.sql import Sql
+from crawler.store.runs import rows as runs
 
 _QUICKLY_COUNTED = 2_000_000
 _COUNTED_ROWS = 100_000  # of the queue
@@ -23,22 +24,47 @@ class Totals:
         return f"{self.done:,} done, {self.queued:,} queued, {self.failed:,} failed, {self.skipped:,} skipped"
 
 
-def is_idle(sql: Sql, crawl: str | None, recrawls_due_by: datetime | None) -> bool:
-    """One statement, so that it sees no row in the middle of a move from one table to another."""
-    queued = "EXISTS (SELECT 1 FROM crawler_queue)"
+def is_idle(
+    sql: Sql, crawl: str | None, recrawls_due_by: datetime | None, left_hosts: Collection[int] = ()
+) -> bool:
+    """One statement, so that it sees no row in the middle of a move from one table to another.
+
+    Rows on `left_hosts` do not count, nor then do aliases, which may be waiting for them.
+    """
+    counts = "(q.host_id IN :left) IS NOT TRUE AND q.stage <> 'chain'" if left_hosts else "TRUE"
+    queued = f"EXISTS (SELECT 1 FROM crawler_queue q WHERE {counts})"
     if crawl is not None:
         # The newest row mostly answers at once; the last join may have to read a long way.
-        queued = """EXISTS (SELECT 1 FROM crawl_url
-                    WHERE url_id = (SELECT MAX(id) FROM crawler_queue) AND crawl = :crawl)
-            OR EXISTS (SELECT 1 FROM crawler_queue WHERE stage = 'new')
-            OR EXISTS (SELECT 1 FROM crawler_queue q JOIN crawl_url c ON c.url_id = q.id
-                       WHERE c.crawl = :crawl)"""
+        own = f"""SELECT 1 FROM crawler_queue q JOIN crawl_url c ON c.url_id = q.id
+                  WHERE c.crawl = :crawl AND {counts}"""
+        queued = f"""EXISTS ({own} AND q.id = (SELECT MAX(id) FROM crawler_queue))
+            OR EXISTS (SELECT 1 FROM crawler_queue WHERE stage = 'new') OR EXISTS ({own})"""
     return not sql.column(
-        f"""SELECT {queued} OR EXISTS (SELECT 1 FROM crawler_inbox)
+        f"""SELECT {queued} OR EXISTS (SELECT 1 FROM crawler_inbox WHERE (crawl <> :crawl) IS NOT TRUE)
             OR EXISTS (SELECT 1 FROM url WHERE next_fetch_at <= :due_by)""",
         crawl=crawl,
         due_by=recrawls_due_by,
+        left=left_hosts,
     )[0]
+
+
+def has_unfinished_chores(
+    sql: Sql, crawl: str | None, due_by: datetime | None, left_hosts: Collection[int]
+) -> bool:
+    """A run that is running or due, unless it waits for `left_hosts`, or a crawl that is being dropped."""
+    return bool(
+        sql.column(
+            f"""SELECT EXISTS (SELECT 1 FROM run r
+                WHERE running_crawl IS NOT NULL AND (crawl <> :crawl) IS NOT TRUE
+                  AND NOT EXISTS (SELECT 1 FROM crawler_queue q STRAIGHT_JOIN crawl_url m ON m.url_id = q.id
+                                  WHERE q.stage = 'ready' AND q.host_id IN :left AND m.crawl = r.crawl))
+                OR EXISTS (SELECT 1 FROM crawl c WHERE (name <> :crawl) IS NOT TRUE
+                           AND (dropping OR (:due_by IS NOT NULL AND {runs.is_due(":due_by")})))""",
+            crawl=crawl,
+            due_by=due_by,
+            left=left_hosts,
+        )[0]
+    )
 
 
 def read_totals(sql: Sql, crawl: str | None = None) -> Totals:
@@ -79,7 +105,7 @@ def read_errors(sql: Sql, crawl: str | None, limit: int) -> Sequence[Any]:
     )
 
 
-def read_samples(sql: Sql, urls: Collection[str], limit: int) -> Sequence[Any]:
+def read_samples(sql: Sql, crawl: str, urls: Collection[str], limit: int) -> Sequence[Any]:
     """The rows of these URLs, and then the first pages that they led to."""
     columns = "u.id, u.url, u.state, u.http_status, u.title, u.error, u.final_id"
     typed = sql.rows(
@@ -89,7 +115,10 @@ def read_samples(sql: Sql, urls: Collection[str], limit: int) -> Sequence[Any]:
     )
     found = sql.rows(
         f"""SELECT {columns} FROM url u WHERE u.final_id = u.id AND u.title IS NOT NULL AND u.depth > 0
-            AND u.host IN (SELECT host FROM url WHERE id IN :ends) ORDER BY u.id LIMIT :limit""",
+            AND u.host IN (SELECT host FROM url WHERE id IN :ends)
+            AND EXISTS (SELECT 1 FROM crawl_url WHERE url_id = u.id AND crawl = :crawl)
+              ORDER BY u.id LIMIT :limit""",
+        crawl=crawl,
         ends=[row.final_id for row in typed],
         limit=limit - len(typed),
     )
@@ -116,7 +145,11 @@ def read_waits(sql: Sql, is_starting_workers: bool = False) -> list[str]:
                   MAX(problem) FROM worker WHERE fetches AND lease_until > UTC_TIMESTAMP(3)"""
     )[0]
     if not queued:
-        return []
+        closing = sql.column("SELECT id FROM run WHERE running_crawl IS NOT NULL ORDER BY id LIMIT 3")
+        lacking = (
+            "" if fetchers or is_starting_workers else ", for which no worker is running: start `crawler`"
+        )
+        return [f"the end of run {id}{lacking}" for id in closing]
     waits = ["everything is paused: UPDATE setting SET paused = 0"] if paused else []
     if not fetchers:
         waits.append(
@@ -137,13 +170,28 @@ def read_waits(sql: Sql, is_starting_workers: bool = False) -> list[str]:
         )
     if "paused" in held:
         waits.append(f"{held['paused']:,} URLs are in a paused crawl: UPDATE crawl SET paused = 0")
-    return waits + (_host_waits(sql) if fetchers and not paused else [])
+    return waits + read_access_waits(sql) + (_host_waits(sql) if fetchers and not paused else [])
+
+
+def read_access_waits(sql: Sql) -> list[str]:
+    needs = {"login": "has the run's credentials", "private": "may reach private addresses (--allow-private)"}
+    rows = sql.rows(
+        """SELECT wait_reason, COUNT(*), MIN(host) FROM frontier FORCE INDEX (frontier_by_due)
+           WHERE due_at <= UTC_TIMESTAMP(3) AND wait_reason IN :reasons AND leases IS NULL
+             GROUP BY wait_reason""",
+        reasons=needs,
+    )
+    return [
+        f"{host if hosts == 1 else f'{hosts:,} hosts'}: waiting for a worker that {needs[reason]}"
+        for reason, hosts, host in rows
+    ]
 
 
 def _host_waits(sql: Sql) -> list[str]:
     waits = []
     for reason, hosts, host, seconds, delay in sql.rows(
         """SELECT CASE WHEN h.paused THEN 'paused'
+                       WHEN f.wait_reason IN ('login', 'private') THEN 'access'
                        WHEN f.wait_until > UTC_TIMESTAMP(3) THEN f.wait_reason
                        WHEN f.urgency IS NULL AND f.leases IS NULL THEN 'retry'
                        WHEN f.delay > 0 THEN 'delay' ELSE 'server' END AS reason,
@@ -151,7 +199,7 @@ def _host_waits(sql: Sql) -> list[str]:
            FROM frontier f LEFT JOIN host h ON h.name = f.host
            WHERE f.leases IS NOT NULL OR (f.due_at IS NOT NULL AND (f.urgency IS NOT NULL OR EXISTS (
              SELECT 1 FROM crawler_queue q WHERE q.stage = 'ready' AND q.host_id = f.id)))
-           GROUP BY reason ORDER BY COUNT(*) DESC"""
+           GROUP BY reason HAVING reason <> 'access' ORDER BY COUNT(*) DESC"""
     ):
         who = host if hosts == 1 else f"{hosts:,} hosts"
         if reason == "delay":

@@ -35,7 +35,7 @@ class Plan:
 
 def ensure_schema(engine: Engine, embedded: bool) -> None:
     """Before a run. Somebody else's database is upgraded only when its owner says so."""
-    with _connect(engine) as connection:
+    with connect_or_create(engine) as connection:
         if read_state(connection).is_current:
             return
         with migration_lock(connection):
@@ -57,7 +57,7 @@ def ensure_schema(engine: Engine, embedded: bool) -> None:
 
 def migrate(engine: Engine) -> Plan | None:
     """Returns what was done, or None if the schema was current."""
-    with _connect(engine) as connection, migration_lock(connection):
+    with connect_or_create(engine) as connection, migration_lock(connection):
         return None if read_state(connection).is_current else _migrate(connection)
 
 
@@ -167,7 +167,7 @@ def _script(plan: Plan, collation: str) -> str:
     return join_statements([*session, *plan.before, *plan.revisions, *plan.after, "COMMIT"])
 
 
-def _connect(engine: Engine) -> Connection:
+def connect_or_create(engine: Engine) -> Connection:
     try:
         return engine.connect()
     except DBAPIError as error:

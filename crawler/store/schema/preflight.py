@@ -51,6 +51,10 @@ def existing_triggers(connection: Connection) -> dict[str, str]:
     return dict(run(connection, query))
 
 
+def created_tables(statements: Iterable[str]) -> set[str]:
+    return {found[1] for statement in statements if (found := _CREATE_TABLE.match(statement))}
+
+
 def refuse_obstacles(
     connection: Connection, statements: Iterable[str], new_views: Iterable[str], leaving: Collection[str]
 ) -> None:

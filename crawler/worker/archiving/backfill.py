@@ -18,6 +18,7 @@ from crawler.model.extraction import Extraction, Extractor
 from crawler.parse.extractors.runner import Extractors, check
 from crawler.parse.media import sniff, worth_reading
 from crawler.rules.patterns import like
+from crawler.store.frontier.queue import read_memberships
 from crawler.store.mysql.sql import Sql
 from crawler.store.policy import load_policy
 from crawler.store.record import backfill
@@ -72,7 +73,11 @@ class Backfill:
     def run(self, url_pattern: str, on_progress: Callable[[], None]) -> None:
         with closing(self._runner):
             for pages in backfill.archived_pages(self._sql, _PAGES_PER_COMMIT):
-                found = {id: self._observe(url) for id, url in pages if url and like(url_pattern)(url)}
+                urls = {id: url for id, url in pages if url and like(url_pattern)(url)}
+                members = read_memberships(self._sql, urls)
+                found = {
+                    id: self._observe(url, {each.crawl for each in members[id]}) for id, url in urls.items()
+                }
                 if found := {id: observed for id, observed in found.items() if observed}:
                     backfill.write_observations(self._sql, found, self.report.written)
                 self._sql.connection.commit()
@@ -97,8 +102,10 @@ class Backfill:
                 wanted.remove(extractor.name)
         return [extractor for extractor, _ in rows if extractor.name in wanted]
 
-    def _observe(self, url: str) -> dict[str, backfill.Observations]:
-        extractors = [each for each in self._extractors if like(each.url_pattern)(url)]
+    def _observe(self, url: str, crawls: set[str]) -> dict[str, backfill.Observations]:
+        extractors = [
+            each for each in self._extractors if each.crawl in (None, *crawls) and like(each.url_pattern)(url)
+        ]
         observed: dict[str, dict[datetime, backfill.Positions]] = defaultdict(dict)
         known: dict[object, Sequence[Extraction] | None] = {}
         for capture in backfill.versions_of(self._sql, url) if extractors else ():

@@ -113,7 +113,7 @@ class BodyReader:
                 if not isinstance(seen, tuple):
                     return seen
                 source, document = seen
-            extractors = client.policy.extractors_for(outcome.claim.url)
+            extractors = client.policy.extractors_for(outcome.claim)
             outcome.extractions = self.extractors.run(source, extractors) if extractors else ()
             links = [*document.links, *_asked_for(outcome.extractions, document, policy)]
         else:  # an error page has a title, but its links are not the site's

@@ -8,11 +8,13 @@ from datetime import datetime, timedelta
 from crawler.model.turn import Fleet, HostSchedule, Turn
 from crawler.rules.hosts.affinity import bucket_owners
 from crawler.rules.hosts.politeness import backlog_of
+from crawler.rules.keys import host_id
 from crawler.rules.retry import CRASHES_OF_SUSPECT
 from crawler.store.fleet.workers import refresh_fleet
 from crawler.store.frontier.claims import Capacity
 from crawler.store.frontier.due_hosts import HostFilter, lock_due_hosts
 from crawler.store.transaction import Transaction
+from crawler.worker.turns.access import Access
 from crawler.worker.turns.running import RunningTurn
 from crawler.worker.turns.scheduler import Scheduler
 
@@ -24,8 +26,10 @@ _LATE_COMMIT = timedelta(seconds=2)
 
 
 class HostChooser:
-    def __init__(self, scheduler: Scheduler, node_id: int, index: int, workers: int) -> None:
-        self._scheduler = scheduler
+    def __init__(self, scheduler: Scheduler, access: Access, node_id: int, index: int, workers: int) -> None:
+        self._scheduler, self._access = scheduler, access
+        self._own_hosts = [host_id(host) for host in sorted(access.own_hosts)[:_MOST_HOSTS]]
+        self._left_hosts: set[int] = set()
         self._node_id, self._index, self._workers = node_id, index, workers
         self._turn_numbers, self._claim_numbers = itertools.count(1), itertools.count(1)
         self._limit = 64
@@ -38,11 +42,13 @@ class HostChooser:
             return None
         if time.monotonic() > self._rescan_at:
             self._since, self._rescan_at = None, time.monotonic() + _RESCAN_SECONDS
+            self._left_hosts = set()
         node_ids = tuple(sorted({*fleet.node_ids, self._node_id}))
         owners = bucket_owners(node_ids, self._node_id, self._index, self._workers)
         turns = [each.turn for each in self._scheduler.turns if each.slots]
         shared = [turn.host.id for turn in turns if not turn.lease.exclusive]
-        return HostFilter(owners, is_idle, shared, lacks, self._since)
+        own = self._own_hosts if len(node_ids) > 1 else ()
+        return HostFilter(owners, is_idle, shared, lacks, own, self._left_hosts, self._since)
 
     def lock_hosts(self, tx: Transaction, host_filter: HostFilter) -> list[HostSchedule]:
         is_fair = next(self._claim_numbers) % _FAIR_EVERY == 0
@@ -50,7 +56,7 @@ class HostChooser:
         self._since = min([tx.now, *(host.due_at for host in hosts if host.due_at)]) - _LATE_COMMIT
         return hosts
 
-    def capacity(self, tx: Transaction) -> Capacity:
+    def capacity(self, tx: Transaction, hosts: Sequence[HostSchedule]) -> Capacity:
         turns = self._scheduler.turns
         return Capacity(
             self._turn_numbers,
@@ -59,10 +65,12 @@ class HostChooser:
             max(refresh_fleet(tx).size, self._workers),
             not any(claim.crashes >= CRASHES_OF_SUSPECT for each in turns for claim in each.turn.claims),
             self._skipping,
+            self._access.lacks(tx, tx.policy, hosts),
         )
 
     def size_next_claim(self, hosts: Sequence[HostSchedule], turns: Sequence[Turn], left: Capacity) -> bool:
         """Sizes the next claim by this one. Returns whether it left hosts out that the worker could take."""
+        self._left_hosts |= left.left_hosts
         is_full = left.backlog <= 0
         has_more = not is_full and len(hosts) == self._most_hosts()
         # Locking more hosts than it takes would hide them from other workers.

@@ -40,7 +40,7 @@ def test_what_each_role_may_not_do(database, users):
     tables = dict(database.rows("SHOW FULL TABLES"))
     data = {name for name, kind in tables.items() if kind == "BASE TABLE"}
     results = {"url", "page", "document", "link", "document_link", "extracted", "extracted_history", "file"}
-    results |= {"page_content", "link_preview"}
+    results |= {"page_content", "link_preview", "change_feed"}
     ledger = {"crawler_schema", "crawler_view"}
 
     def allowed(role, statement, names):

@@ -1,5 +1,7 @@
+import pytest
+
 from crawler.rules.forms import submissions
-from crawler.rules.patterns import DownloadPatterns, like
+from crawler.rules.patterns import DownloadPatterns, as_like_pattern, like
 from tests.support.documents import parse
 
 FORM = """<meta charset=latin1><form action="/s?old=1"><input name=q><input type=hidden name=h value="~*">
@@ -38,3 +40,19 @@ def test_forms_that_act_are_not_submitted_and_keep_no_secret():
     ).forms
     assert [submissions(form, ["k"], 9) for form in forms] == [[], [], []]
     assert "secret" not in repr(forms)
+
+
+@pytest.mark.parametrize(
+    ("typed", "pattern"),
+    [
+        ("/blog/", "%/blog/%"),
+        ("*.pdf", "%.pdf"),
+        ("/tag/*", "%/tag/%"),
+        ("https://a.test/x", "https://a.test/x%"),
+        ("%/admin/%", "%/admin/%"),
+        ("https://a.test/%/print", "https://a.test/%/print"),
+        ("/my%20files_1/", r"%/my\%20files\_1/%"),
+    ],
+)
+def test_patterns_from_flags(typed, pattern):
+    assert as_like_pattern(typed) == pattern

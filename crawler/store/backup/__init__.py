@@ -1,0 +1,1 @@
+"""Backups: what mysqldump writes, and reading that back."""

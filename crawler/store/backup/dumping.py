@@ -1,0 +1,73 @@
+"""Running mysqldump."""
+
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from crawler.model.errors import CrawlerError
+from crawler.store.mysql.address import Address, Member
+
+# A trigger runs as its definer, and another server may not have that account.
+DEFINER = re.compile(rb"/\*!500\d\d DEFINER=`(?:[^`]|``)*`(?:@`(?:[^`]|``)*`)?")
+_OPTIONS = (
+    "--single-transaction",  # one moment, and no locks
+    "--hex-blob",
+    "--no-tablespaces",  # they need the grant PROCESS
+    "--skip-add-locks",
+    "--default-character-set=utf8mb4",
+    "--max-allowed-packet=1G",
+)
+_OF_MYSQL = ("--set-gtid-purged=OFF", "--column-statistics=0", "--get-server-public-key")
+
+
+def dump(program: Path, is_mariadb: bool, address: Address, member: Member, output: IO[bytes]) -> None:
+    """`is_mariadb` is about the program."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MYSQL_")}
+    # The password goes in a file that only this user can read, since a command line is public.
+    with tempfile.NamedTemporaryFile(suffix=".cnf") as options, tempfile.TemporaryFile() as errors:
+        options.write(_option_file(address, member, is_mariadb).encode(errors="surrogateescape"))
+        options.flush()
+        flags = [f"--defaults-file={options.name}", *_OPTIONS, *(() if is_mariadb else _OF_MYSQL)]
+        command = [str(program), *flags, "--", address.database]
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, env=environment
+        ) as process:
+            for line in process.stdout or ():
+                output.write(without_definer(line))
+        if process.returncode:
+            errors.seek(0)
+            said = errors.read().decode(errors="replace").strip().rpartition("\n")[2].rstrip(".")
+            raise CrawlerError(
+                f"No backup was made. {said or f'mysqldump ended with status {process.returncode}'}."
+            )
+
+
+def without_definer(text: bytes) -> bytes:
+    """Only where mysqldump writes one, since the text of a page may look the same."""
+    return DEFINER.sub(lambda found: found[0][:8], text, count=1) if text.startswith(b"/*!500") else text
+
+
+def _option_file(address: Address, member: Member, is_mariadb: bool) -> str:
+    values = {
+        "user": address.user,
+        "password": address.password,
+        "ssl-ca": address.ssl_ca,
+        "ssl-cert": address.ssl_cert,
+        "ssl-key": address.ssl_key,
+    }
+    if address.unix_socket:
+        values |= {"protocol": "socket", "socket": address.unix_socket}
+    else:
+        values |= {"protocol": "tcp", "host": member.host, "port": str(member.port)}
+    if not is_mariadb:
+        values["ssl-mode"] = address.ssl_mode
+    else:  # it has no modes, and insists on TLS only when it verifies
+        values["ssl"] = "0" if address.ssl_mode == "disabled" else "1"
+        values["ssl-verify-server-cert"] = "1" if (address.ssl_mode or "").startswith("verify") else "0"
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+    return "[client]\n" + "".join(
+        f'{name}="{value.translate(escapes)}"\n' for name, value in values.items() if value
+    )

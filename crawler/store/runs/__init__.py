@@ -1,0 +1,1 @@
+"""Runs, the change feed, and dropping a crawl."""

@@ -1,0 +1,31 @@
+"""What a closing pass writes."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from crawler.model.run import Version
+from crawler.store.frontier.queue import lock_urls, requeue
+from crawler.store.mysql.sql import Sql
+from crawler.store.transaction import Transaction
+
+COLUMNS = (
+    *("url_id", "answer", "is_inside", "is_page", "is_dropped", "is_cut", "clicks", "pagerank", "leads_to"),
+    *Version._fields,
+)
+
+
+def insert_urls(sql: Sql, run_id: int, rows: Iterable[Sequence[Any]]) -> None:
+    """Nobody sees them until the run is published."""
+    sql.insert(f"INSERT INTO run_url (run_id, {', '.join(COLUMNS)})", ((run_id, *row) for row in rows))
+
+
+def queue_outdated(tx: Transaction, ids: Collection[int], last_run: int | None) -> None:
+    """Those that had dropped out are current again from now on."""
+    locked, _ = lock_urls(tx, ids)
+    ended = tx.set_for(
+        locked, "SELECT id FROM url WHERE id IN :keys AND state <> 'queued' AND NOT error_code <=> 'trap'"
+    )
+    requeue(tx, dict.fromkeys(ended, 0), is_refetch=False)
+    tx.run_for(
+        locked, "UPDATE run_url SET is_dropped = 0 WHERE run_id = :run AND url_id IN :keys", run=last_run
+    )

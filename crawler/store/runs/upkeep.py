@@ -1,0 +1,86 @@
+"""The chores of runs. Each does a bounded amount, and returns whether more is waiting."""
+
+from datetime import datetime
+
+from crawler.model.work import Role
+from crawler.rules.keys import host_id
+from crawler.store.frontier.queue import lock_urls, requeue
+from crawler.store.mysql.sql import Sql
+from crawler.store.runs import rows
+from crawler.store.transaction import Transaction
+
+_BATCH = 1000
+_DELETED_AT_ONCE = 20_000
+TABLES_OF_RUN = ("run_url",)
+
+# An SQL expression on `url u`: whether a run fetches it again. :last_run is the last complete one.
+IS_CURRENT = """NOT u.error_code <=> 'trap'
+    AND NOT EXISTS (SELECT 1 FROM run_url r WHERE r.run_id = :last_run AND r.url_id = u.id
+      AND r.is_dropped)"""
+
+
+def member_ids(sql: Sql, crawl: str, after: int, limit: int) -> list[int]:
+    """In order. The index has each role's rows apart."""
+    branch = """(SELECT url_id FROM crawl_url FORCE INDEX (crawl_url_by_crawl)
+        WHERE crawl = :crawl AND role = :role AND url_id > :after ORDER BY url_id LIMIT :limit)"""
+    found = sql.union(
+        [(branch, {"crawl": crawl, "role": role, "after": after, "limit": limit}) for role in Role]
+    )
+    return sorted(id for (id,) in found)[:limit]
+
+
+def start_due_runs(tx: Transaction, due_by: datetime | None) -> bool:
+    if not any(crawl.run_every for crawl in tx.policy.crawls.values()):
+        return False
+    due = tx.column(f"SELECT name FROM crawl c WHERE {rows.is_due(':by')} ORDER BY name", by=due_by or tx.now)
+    for crawl in due:
+        rows.start_run(tx, crawl)
+    return bool(due)
+
+
+def queue_current_pages(tx: Transaction) -> bool:
+    """The first step of a run that was started through SQL."""
+    ids = tx.column("SELECT id FROM run WHERE running_crawl IS NOT NULL AND queued_to IS NOT NULL")
+    select = """SELECT id, crawl, started_at, refetch, queued_to FROM run
+                WHERE id IN :keys AND queued_to IS NOT NULL FOR UPDATE SKIP LOCKED"""
+    has_more = False
+    for run in tx.rows_for(ids, select):
+        members = member_ids(tx, run.crawl, run.queued_to, _BATCH) if run.refetch else []
+        locked, _ = lock_urls(tx, members)  # the closing pass sees to those that someone else holds
+        due = tx.rows_for(
+            locked,
+            f"""SELECT id, host FROM url u WHERE id IN :keys AND state <> 'queued'
+                AND (fetched_at >= :since) IS NOT TRUE AND {IS_CURRENT}""",
+            since=run.started_at,
+            last_run=rows.last_complete_id(tx, run.crawl),
+        )
+        rows.expire_robots(tx, {host_id(row.host) for row in due if row.host}, run.started_at)
+        requeue(tx, {row.id: 0 for row in due}, is_refetch=False)
+        queued_to = members[-1] if len(members) == _BATCH else None
+        tx.run("UPDATE run SET queued_to = :queued_to WHERE id = :id", queued_to=queued_to, id=run.id)
+        has_more |= queued_to is not None
+    return has_more
+
+
+def delete_some(sql: Sql, table: str, run_id: int) -> bool:
+    """Of the rows that hang on a run."""
+    deleted = sql.run(
+        f"DELETE FROM {table} WHERE run_id = :id LIMIT :limit", id=run_id, limit=_DELETED_AT_ONCE
+    )
+    return deleted > 0
+
+
+def forget_old_runs(tx: Transaction, crawl: str) -> bool:
+    """Only the last complete run and the newest need their URLs. Also clears up after deleted runs."""
+    ids = tx.column("SELECT id FROM run WHERE crawl = :crawl ORDER BY id DESC", crawl=crawl)
+    needed = {rows.last_complete_id(tx, crawl), *ids[:1]}
+    if keep_runs := tx.policy.for_crawl(crawl).crawl.keep_runs:
+        select = "SELECT id FROM run WHERE id IN :keys FOR UPDATE SKIP LOCKED"
+        tx.delete("run", "id", tx.set_for({*ids[keep_runs:]} - needed, select))
+    for table in TABLES_OF_RUN:
+        with_rows = {*tx.column(f"SELECT DISTINCT run_id FROM {table}")}
+        unneeded = with_rows - tx.set_for(with_rows, "SELECT id FROM run WHERE id IN :keys")
+        unneeded |= with_rows & {*ids} - needed if table == "run_url" else set()
+        if any(delete_some(tx, table, id) for id in unneeded):
+            return True
+    return False

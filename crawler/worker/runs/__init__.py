@@ -1,0 +1,1 @@
+"""The closing pass of a run, which has a process of its own."""

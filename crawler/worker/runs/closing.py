@@ -1,0 +1,128 @@
+"""The closing pass: from a crawl's stored links to its site, a verdict, and the pages that have left.
+
+It makes no request. What it writes stays out of sight until its last commit, so after a kill it starts again.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Engine
+
+from crawler.model.run import Answer, Run, Version
+from crawler.rules.policy import CrawlPolicy
+from crawler.rules.runs import verdict
+from crawler.rules.runs.graph import FAR, Array
+from crawler.rules.runs.site import Site, StoredCrawl, count_clicks, find_site, outdated, rank_pages
+from crawler.store.mysql.errors import is_database_error, may_pass
+from crawler.store.mysql.sql import batched
+from crawler.store.policy import load_policy
+from crawler.store.runs import feed, reading, results, rows, upkeep
+from crawler.store.transaction import LeaseLost, LinkPrioritizer, Transaction
+from crawler.worker.runs.lease import RunLease
+from crawler.worker.runs.loading import CrawlLoader
+
+log = logging.getLogger(__name__)
+
+_ROWS_AT_ONCE = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class ClosingPass:
+    run: Run
+    lease: RunLease
+    engine: Engine
+    prioritize: LinkPrioritizer
+
+    def make(self) -> None:
+        """The one catch-all: a bug ends this run as incomplete, and nothing else."""
+        try:
+            self._close()
+        except Exception as error:
+            if isinstance(error, LeaseLost) or (is_database_error(error) and may_pass(error)):
+                raise LeaseLost(str(error)) from error
+            log.exception("The closing pass of run %d has failed.", self.run.id)
+            reason = f"Its closing pass failed with {type(error).__name__}. The crawler's log has more."
+            self.lease.transact(lambda tx: rows.give_up(tx, self.run.id, reason))
+
+    def _close(self) -> None:
+        run = self.run
+        with reading.snapshot(self.engine) as sql:
+            if rows.find_unfinished(sql, run.crawl, run.started_at) is not None:
+                return
+            policy, last_run = load_policy(sql).for_crawl(run.crawl), rows.last_complete_id(sql, run.crawl)
+            loader = CrawlLoader(sql, run, last_run, policy, self.prioritize)
+            crawl = loader.load()
+            site = find_site(crawl, policy.crawl.max_depth, loader.robots_sitemaps)
+            reason = verdict.why_incomplete(crawl, site, policy.crawl, partial(reading.describe, sql))
+        if ids := _ids(crawl, outdated(crawl, site, bool(run.refetch))):  # then the run goes on
+            for part in batched(ids):
+                self.lease.transact(partial(results.queue_outdated, ids=part, last_run=last_run))
+            return
+        self._repeat(lambda tx: upkeep.delete_some(tx, "run_url", run.id))  # of a pass that was cut short
+        self._repeat(lambda tx: upkeep.forget_old_runs(tx, run.crawl))
+        for some in _rows(crawl, site):
+            self.lease.transact(partial(results.insert_urls, run_id=run.id, rows=some))
+        *early, last = [*_announcements(crawl, site, policy, is_complete=not reason)] or [lambda tx: None]
+        for announce in early:
+            self.lease.transact(announce)
+        counts = verdict.count(crawl, site, is_complete=not reason)
+
+        def publish(tx: Transaction) -> None:
+            last(tx)
+            rows.publish(tx, run.id, reason, counts)
+
+        self.lease.transact(publish)
+
+    def _repeat(self, step: Callable[[Transaction], bool]) -> None:
+        while self.lease.transact(step):
+            pass
+
+
+def _ids(crawl: StoredCrawl, which: Array) -> list[int]:
+    ids: list[int] = crawl.members["id"][which].tolist()
+    return ids
+
+
+def _rows(crawl: StoredCrawl, site: Site) -> Iterator[list[tuple[Any, ...]]]:
+    members, hops = crawl.members, crawl.leads_to[:-1]
+    clicks, ranks = count_clicks(crawl, site), rank_pages(crawl, site)
+    leads_to = np.where(hops == np.arange(len(members)), 0, np.append(members["id"], 0)[hops])
+    # A page that has failed is compared with what the last complete run saw, also in the next run.
+    is_carried = site.is_page & crawl.has(Answer.FAILED)
+    versions = [np.where(is_carried, crawl.earlier[name], members[name]) for name in Version._fields]
+    for start in range(0, len(members), _ROWS_AT_ONCE):
+        at = slice(start, start + _ROWS_AT_ONCE)
+        columns = (
+            *(
+                members["id"][at],
+                members["answer"][at],
+                site.is_inside[at],
+                site.is_page[at],
+                ~site.is_reached[at],
+            ),
+            members["is_cut"][at],
+            np.where(clicks[at] < FAR, clicks[at], None),  # type: ignore[call-overload]
+            np.where(site.is_page[at], ranks[at], None),  # type: ignore[call-overload]
+            *(each[at] for each in (leads_to, *versions)),
+        )
+        yield [*zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def _announcements(
+    crawl: StoredCrawl, site: Site, policy: CrawlPolicy, is_complete: bool
+) -> Iterator[Callable[[Transaction], None]]:
+    """In pieces, since other crawls wait for the feed while one is written."""
+    if not (is_complete and policy.crawl.change_feed):
+        return
+    name, was_page = policy.crawl.name, crawl.earlier["is_page"]
+    for part in batched(_ids(crawl, site.is_page & ~was_page), _ROWS_AT_ONCE):
+        yield partial(feed.announce_returns, crawl=name, ids=part)
+    has_left = ~site.is_page & ~(site.is_inside & crawl.has(Answer.FAILED))
+    for pairs in batched(
+        [*zip(_ids(crawl, has_left), was_page[has_left].tolist(), strict=True)], _ROWS_AT_ONCE
+    ):
+        yield partial(feed.announce_departures, crawl=name, was_page=dict(pairs))
