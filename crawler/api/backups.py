@@ -44,12 +44,13 @@ def backup_database(database: Engine, file: StrPath, notify: Callable[[str], Non
             raise CrawlerError(f"The database {address.database!r} holds no crawl to back up.")
         session: Any = connection.connection.driver_connection
         primary, backup = Member(session.host, session.port), _count(Sql(connection))
+        flags = dumping.flags_for_programs(Sql(connection))
     program = find_mysqldump(notify)
     with (
         replacing(path, mode=0o600) as plain,
         gzip.GzipFile("", "wb", 1, plain) if path.suffix.lower() == ".gz" else nullcontext(plain) as output,
     ):
-        dumping.dump(program.path, program.is_mariadb, address, primary, output)  # type: ignore[arg-type]
+        dumping.dump(program.path, program.is_mariadb, address, primary, flags, output)  # type: ignore[arg-type]
     return backup
 
 

@@ -18,7 +18,7 @@ from crawler.rules.patterns import as_like_pattern
 from crawler.store.admit.starting import CrawlStart, start_crawl
 from crawler.store.mysql.connection import address_of
 from crawler.store.mysql.sql import Sql
-from crawler.store.reports.status import read_totals
+from crawler.store.reports.status import read_access_waits, read_totals
 from crawler.store.runs.access import read_refused_hosts
 
 if TYPE_CHECKING:
@@ -118,16 +118,18 @@ def run_crawl(
         supervisor.run()
         with database.connect() as connection:
             totals = read_totals(Sql(connection), crawl)
+            for wait in read_access_waits(Sql(connection)) if totals.queued else ():
+                log.warning("%s.", wait)
     return Summary(**asdict(totals), fetches=supervisor.own_fetches)
 
 
-def url_rules(include: Sequence[str], exclude: Sequence[str]) -> dict[str, list[str]]:
-    """For `CrawlStart.rules`. The pattern `none` stands for no rule at all."""
+def url_rules(include: Sequence[str], exclude: Sequence[str]) -> dict[str, list[str | None]]:
+    """For `CrawlStart.rules`. The pattern `none` deletes the crawl's earlier rules."""
     typed = {"include": include, "exclude": exclude}
     if "" in (*include, *exclude):
         raise CrawlerError("A pattern for URLs cannot be empty; `none` deletes the crawl's rules.")
     return {
-        action: [as_like_pattern(each) for each in patterns if each != "none"]
+        action: [None if each == "none" else as_like_pattern(each) for each in patterns]
         for action, patterns in typed.items()
         if patterns
     }

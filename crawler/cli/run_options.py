@@ -109,7 +109,7 @@ _RULE_FLAGS = [
     click.option("--include", multiple=True, metavar="PATTERN",
                  help="Follow only such links: '/blog/', '*.html', or a LIKE pattern. Adds to url_rule."),
     click.option("--exclude", multiple=True, metavar="PATTERN",
-                 help="Do not follow such links. For either flag, 'none' deletes the crawl's rules."),
+                 help="Do not follow such links. For either flag, 'none' deletes the earlier rules."),
 ]  # fmt: skip
 _MACHINE_FLAGS = [
     click.option("--engine", type=click.Choice(["requests", "curl"]), default="requests", show_default=True,

@@ -34,9 +34,10 @@ def skipped(claim: Claim, code: ErrorCode, message: str, now: float) -> Outcome:
 
 
 def refused(claim: Claim, response: Response, now: float) -> Outcome:
-    """An expired login says nothing about the page, so what is stored of it stays."""
+    """An expired login or a firewall says nothing about the page, so what is stored of it stays."""
     status = response.status
-    message = f"The server now answers {status}, so the last version is kept. Check the credentials."
+    message = f"The server now answers {status}, so the last version is kept."
+    message += " Check the credentials." if status in (401, 403) else ""
     return Outcome(claim, State.DONE, now, status, ErrorCode.REFUSED, message, duration=response.duration)
 
 

@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import translate
 from functools import lru_cache
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
-from crawler.rules.urls import path_of
+from crawler.rules.urls import path_of, resolve
 
 _LIKE_TOKEN = re.compile(r"\\.|.", re.S)
 _PLAIN_PERCENT = re.compile(r"^%|%(?![0-9A-F]{2})")  # one that is no part of an escape such as %20
+_ORIGIN = re.compile(r"https?://[^/*]+/", re.I)
+_NEVER_STORED = re.compile(r'[^!-~]|["<>]')
 _MEDIA_TYPE_GLOB = re.compile(r"(?:application|audio|font|image|model|text|video|\*(?=/\*$))/[^/]+")
 # Missing from the table that some versions of Python ship.
 _EXTRA_TYPES = {
@@ -51,10 +53,16 @@ def like(pattern: str) -> Callable[[str], bool]:
 def as_like_pattern(typed: str) -> str:
     """From a flag: a LIKE pattern as it is; else a glob with `*`, or text that a URL must hold."""
     if _PLAIN_PERCENT.search(typed):
-        return typed
-    pattern = re.sub(r"[\\%_]", r"\\\g<0>", typed).replace("*", "%")
+        return _escaped_as_stored(typed)
+    if (origin := _ORIGIN.match(typed)) and (stored := resolve(origin[0], "/")):
+        typed = stored + typed[origin.end() :]
+    pattern = _escaped_as_stored(re.sub(r"[\\%_]", r"\\\g<0>", typed).replace("*", "%"))
     start = "" if typed.startswith(("http://", "https://", "*")) else "%"
     return start + pattern + ("" if "*" in typed else "%")
+
+
+def _escaped_as_stored(pattern: str) -> str:
+    return _NEVER_STORED.sub(lambda found: quote(found[0], errors="replace").replace("%", r"\%"), pattern)
 
 
 def type_by_extension(url: str) -> str | None:

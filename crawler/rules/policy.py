@@ -18,6 +18,7 @@ class CrawlPolicy:
         self.has_own_extractors = any(each.crawl == crawl.name for each in extractors)
         applying = {each.name for each in extractors if each.crawl in (None, crawl.name)}
         self.foreign_extractors = {each.name for each in extractors} - applying  # by name
+        self.own_extractors = applying - {each.name for each in extractors if each.crawl != crawl.name}
         self.downloads = DownloadPatterns(crawl.download)
         own = [rule for rule in rules if rule.crawl in (None, crawl.name)]
         self._excludes = [like(rule.url_pattern) for rule in own if rule.action == "exclude"]

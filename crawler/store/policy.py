@@ -59,16 +59,15 @@ def write_named_row(sql: Sql, table: str, name: str, values: Mapping[str, Any]) 
     )
 
 
-def write_rules(sql: Sql, crawl: str, action: str, patterns: Collection[str]) -> None:
-    """Adds those that the crawl lacks. With no patterns, deletes its rules of that action."""
+def write_rules(sql: Sql, crawl: str, action: str, patterns: Collection[str | None]) -> list[str]:
+    """Adds those that the crawl lacks; with a None among them, deletes its others. Returns them all."""
     own, values = "url_rule WHERE crawl = :crawl AND action = :action", {"crawl": crawl, "action": action}
-    if not patterns:
-        sql.run(f"DELETE FROM {own}", **values)
-    elif new := {*patterns} - {*sql.column(f"SELECT url_pattern FROM {own}", **values)}:
-        sql.insert(
-            "INSERT INTO url_rule (crawl, action, url_pattern)",
-            [(crawl, action, each) for each in sorted(new)],
-        )
+    present, typed = {*sql.column(f"SELECT url_pattern FROM {own}", **values)}, {*filter(None, patterns)}
+    unwanted = present - typed if None in patterns else set()
+    sql.run_for(sorted(unwanted), f"DELETE FROM {own} AND url_pattern IN :keys", **values)
+    new = [(crawl, action, each) for each in sorted(typed - present)]
+    sql.insert("INSERT INTO url_rule (crawl, action, url_pattern)", new)
+    return sorted(typed | present - unwanted)
 
 
 def add_missing_rows(sql: Sql, table: str, names: Collection[str]) -> None:

@@ -76,7 +76,7 @@ def _without_document(client: HostClient, claim: Claim, exchange: Exchange) -> O
         return _failed(client, claim, Failure(ErrorCode.HTTP_ERROR, message, response.duration), status)
     if status == 304 and versions.is_conditional(request):
         return Outcome(claim, State.DONE, now, status, duration=response.duration)
-    if status in (401, 403) and claim.has_good_version:
+    if status >= 400 and status not in (404, 410) and claim.has_good_version:
         return outcomes.refused(claim, response, now)
     if target := redirect_target(response):  # queued until the target, a row of its own, has a result
         return Outcome(claim, State.QUEUED, now, status, redirect_to=target, duration=response.duration)

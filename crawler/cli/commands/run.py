@@ -102,6 +102,9 @@ def run(urls: tuple[str, ...], location: Location, **flags: Any) -> None:
                 runs = supervisor.ask(lambda sql: print_summary(sql, start, location, work, is_json))
     if supervisor.stop_requests > 1 or (supervisor.stop_when and not is_done):
         sys.exit(130)
+    if flags["strict"] and runs == [] and flags["crawl"]:
+        click.echo(f"The crawl {crawl!r} has had no run: start one with --refetch.", err=True)
+        sys.exit(3)
     if flags["strict"] and (runs is None or any(run.state != "complete" for run in runs)):
         sys.exit(3)
 

@@ -60,3 +60,4 @@ DEPTH_COSTS = _table(lambda edge: int(Edge.SAME_DEPTH not in edge) if Edge.TO_PA
 CHECK_COSTS = _table(lambda edge: 0 if Edge.TO_CHECK in edge or HOP | Edge.TO_PAGE in edge else FAR)
 CLICK_COSTS = _table(lambda edge: 0 if Edge.SHOWN in edge else 1 if Edge.CLICK in edge else FAR)
 VOTES = _table(lambda edge: Edge.VOTE in edge)
+NO_COSTS = _table(lambda edge: 0)

@@ -1,16 +1,19 @@
 """From a crawl's URLs and the edges between them to the site as it is now."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from crawler.model.run import Answer, Version
+from crawler.model.work import Role
 from crawler.rules.following import ROBOTS_SITEMAP_DEPTH
 from crawler.rules.retry import MAX_REDIRECTS
 from crawler.rules.runs import edges
 from crawler.rules.runs.graph import FAR, Array, Graph, distances, pagerank
 
+ROLES = (Role.CHECK, *Role)  # by their numbers in SQL
 _VERSION = [(name, "i8") for name in Version._fields]
 # A URL of the crawl. Its node is its place in an array of these, in order of id.
 MEMBER = np.dtype(
@@ -18,7 +21,7 @@ MEMBER = np.dtype(
         ("id", "i8"),
         ("key", "u8"),  # the start of url_hash
         ("host_id", "i8"),
-        ("role", "u1"),  # its place in Role, from 1
+        ("role", "u1"),  # its place in ROLES
         ("depth", "i4"),
         ("seed_id", "i8"),
         ("is_seed", "?"),
@@ -59,6 +62,7 @@ class Site:
 
     is_inside: Array
     is_reached: Array  # inside, or as an asset or a check
+    was_asked: Array  # inside, or a page of the last complete run that this one has fetched
     is_page: Array
     has_unseen_links: Array  # to pages that the crawl wants and lacks
 
@@ -90,7 +94,28 @@ def find_site(
     is_reached = distances(graph, _starting_at(is_inside), edges.CHECK_COSTS)[:-1] < FAR
     # A page that has failed this time is still there, as far as anyone knows.
     is_page = is_inside & (crawl.has(Answer.PAGE) | (crawl.has(Answer.FAILED) & crawl.earlier["is_page"]))
-    return Site(is_inside, is_reached, is_page, has_unseen_links)
+    # An outage may take the links to the very pages that it hits.
+    was_asked = is_inside | (crawl.earlier["is_page"] & ~members["is_stale"])
+    return Site(is_inside, is_reached, was_asked, is_page, has_unseen_links)
+
+
+def is_linked_from(crawl: StoredCrawl, is_start: Array) -> Array:
+    """By links of any kind, also those that the crawl's rules do not follow."""
+    return np.asarray(distances(crawl.graph, _starting_at(is_start), edges.NO_COSTS)[:-1] < FAR)
+
+
+def pages_by_host(crawl: StoredCrawl, site: Site, max_pages: int) -> dict[int, int]:
+    """What counts towards `max_pages` once the pages that have left give their places back.
+
+    They give back `max_pages` at most, since runs go on fetching them until one is complete.
+    """
+    members = crawl.members
+    counts = (members["role"] == ROLES.index(Role.PAGE)) & (members["depth"] > 0)
+    inside, current = (
+        Counter(members["host_id"][counts & which].tolist())
+        for which in (site.is_inside, ~crawl.earlier["is_dropped"])
+    )
+    return {host: max(inside[host], current[host] - max_pages) for host in inside | current}
 
 
 def outdated(crawl: StoredCrawl, site: Site, refetch: bool) -> Array:

@@ -8,10 +8,12 @@ import numpy as np
 from crawler.model.policy import Crawl
 from crawler.model.run import Answer, Counts, Version
 from crawler.rules.runs.graph import Array
-from crawler.rules.runs.site import Site, StoredCrawl
+from crawler.rules.runs.site import Site, StoredCrawl, is_linked_from
 from crawler.rules.versions import has_changed
 
 _FEWEST_ALIKE = 3
+_FEWEST_CUT_OFF = 5
+_SHARE_CUT_OFF = 0.8
 
 
 def why_incomplete(
@@ -40,10 +42,8 @@ def _reasons(crawl: StoredCrawl, site: Site, policy: Crawl, example: Callable[[A
         if policy.max_pages is not None:
             cause = f"beyond the page limit (max_pages = {policy.max_pages:,})"
         yield f"There are links to pages {cause}, such as on {example(which)}."
-    failed, asked = (
-        site.is_inside & crawl.has(Answer.FAILED),
-        site.is_inside & crawl.has(Answer.PAGE, Answer.FAILED),
-    )
+    failed = site.was_asked & crawl.has(Answer.FAILED)
+    asked = failed | (site.was_asked & crawl.has(Answer.PAGE))
     if (count := failed.sum()) > policy.max_failed_share * asked.sum() and asked.sum() > 1:
         yield (
             f"{count:,} of {asked.sum():,} pages failed, which is more than max_failed_share "
@@ -52,10 +52,17 @@ def _reasons(crawl: StoredCrawl, site: Site, policy: Crawl, example: Callable[[A
     newly_cut = site.is_inside & crawl.members["is_cut"] & ~crawl.earlier["is_cut"]
     if newly_cut.any() and (count := (crawl.earlier["is_page"] & ~site.is_inside).sum()):
         yield f"The links to {count:,} of its pages may be in the unread part of {example(newly_cut)}."
+    if policy.max_failed_share >= 1:  # the user's word that the site is as it seems
+        return
     if count := (which := _all_alike(crawl)).sum():
         yield (
             f"{count:,} different pages now give one and the same, as behind a login or during maintenance, "
             f"such as {example(which)}."
+        )
+    elif count := (which := _cut_off(crawl, site)).sum():
+        yield (
+            f"{count:,} of its {crawl.earlier['is_page'].sum():,} pages answer but have lost all links, "
+            f"as when a start page or a sitemap is broken, such as {example(which)}."
         )
 
 
@@ -73,12 +80,23 @@ def _all_alike(crawl: StoredCrawl) -> Array:
     return np.asarray(is_alike & (were_different >= _FEWEST_ALIKE and 2 * were_different > was_page.sum()))
 
 
+def _cut_off(crawl: StoredCrawl, site: Site) -> Array:
+    """The earlier pages that no link leads to, whatever the rules, if those are nearly all of them."""
+    was_page = crawl.earlier["is_page"]
+    fewest = max(_FEWEST_CUT_OFF, _SHARE_CUT_OFF * was_page.sum())
+    is_lost = was_page & crawl.has(Answer.PAGE) & ~site.is_inside
+    if is_lost.sum() >= fewest:
+        is_lost &= ~is_linked_from(crawl, site.is_inside | crawl.has(Answer.SITEMAP))
+    is_by_rule = (was_page & crawl.has(Answer.BARRED)).any()  # the links of a barred page are not loaded
+    return np.asarray(is_lost & (is_lost.sum() >= fewest and not is_by_rule))
+
+
 def count(crawl: StoredCrawl, site: Site, is_complete: bool) -> Counts:
     was_page, has_answered = crawl.earlier["is_page"], site.is_page & crawl.has(Answer.PAGE)
     hashes: Any = [[rows[name] for name in Version._fields] for rows in (crawl.earlier, crawl.members)]
     sums = (
         site.is_page if is_complete else has_answered,
-        site.is_inside & crawl.has(Answer.FAILED),
+        site.was_asked & crawl.has(Answer.FAILED),
         site.is_inside & crawl.has(Answer.NOT_FOUND),
         site.is_inside & crawl.members["is_cut"],
         has_answered & ~was_page,

@@ -30,13 +30,11 @@ class CrawlStart:
     refetch: bool = False
     columns: Mapping[str, Any] = field(default_factory=dict)  # of `setting` and of the crawl
     pauses_all: bool = False  # whether `paused`, which both tables have, is meant for `setting`
-    rules: Mapping[str, Sequence[str]] = field(
-        default_factory=dict
-    )  # LIKE patterns by action; none deletes them
+    rules: Mapping[str, Sequence[str | None]] = field(default_factory=dict)  # as for `write_rules`
 
     def __post_init__(self) -> None:
         check_crawl_name(self.crawl)
-        if any(len(each) > _MAX_PATTERN_CHARS for patterns in self.rules.values() for each in patterns):
+        if any(len(each or "") > _MAX_PATTERN_CHARS for patterns in self.rules.values() for each in patterns):
             raise CrawlerError(f"A pattern for URLs may have {_MAX_PATTERN_CHARS:,} characters at most.")
         for position, url in enumerate(self.urls, 1):
             if reason := why_not_crawlable(url):  # the URL may hold a password
@@ -92,8 +90,8 @@ def _write_policy(sql: Sql, start: CrawlStart) -> list[str]:
     if for_crawl:
         write_named_row(sql, "crawl", start.crawl, for_crawl)
         said.append(f"Set {_describe(for_crawl)} for crawl {start.crawl!r}.")
-    for action, patterns in start.rules.items():
-        write_rules(sql, start.crawl, action, patterns)
+    for action, typed in start.rules.items():
+        patterns = write_rules(sql, start.crawl, action, typed)
         rules = f"{action}s URLs like {' or '.join(patterns)}" if patterns else f"has no {action} rule"
         said.append(f"The crawl {start.crawl!r} {rules} (url_rule).")
     for host in sorted(start.hosts):

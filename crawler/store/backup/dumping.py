@@ -4,14 +4,18 @@ import os
 import re
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
 from crawler.model.errors import CrawlerError
 from crawler.store.mysql.address import Address, Member
+from crawler.store.mysql.sql import Sql
 
 # A trigger runs as its definer, and another server may not have that account.
-DEFINER = re.compile(rb"/\*!500\d\d DEFINER=`(?:[^`]|``)*`(?:@`(?:[^`]|``)*`)?")
+_DEFINER = re.compile(
+    rb"^((?:/\*!50\d{3} CREATE\*/ )?/\*!50\d{3}|CREATE) DEFINER=`(?:[^`]|``)*`(?:@`(?:[^`]|``)*`)?"
+)
 _OPTIONS = (
     "--single-transaction",  # one moment, and no locks
     "--hex-blob",
@@ -23,14 +27,25 @@ _OPTIONS = (
 _OF_MYSQL = ("--set-gtid-purged=OFF", "--column-statistics=0", "--get-server-public-key")
 
 
-def dump(program: Path, is_mariadb: bool, address: Address, member: Member, output: IO[bytes]) -> None:
+def flags_for_programs(sql: Sql) -> list[str]:
+    """Only for what the database has, since each flag needs a grant of its own."""
+    selects = {
+        "--routines": "SELECT 1 FROM information_schema.routines WHERE routine_schema = DATABASE() LIMIT 1",
+        "--events": "SELECT 1 FROM information_schema.events WHERE event_schema = DATABASE() LIMIT 1",
+    }
+    return [flag for flag, select in selects.items() if sql.rows(select)]
+
+
+def dump(
+    program: Path, is_mariadb: bool, address: Address, member: Member, flags: Sequence[str], output: IO[bytes]
+) -> None:
     """`is_mariadb` is about the program."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MYSQL_")}
     # The password goes in a file that only this user can read, since a command line is public.
     with tempfile.NamedTemporaryFile(suffix=".cnf") as options, tempfile.TemporaryFile() as errors:
         options.write(_option_file(address, member, is_mariadb).encode(errors="surrogateescape"))
         options.flush()
-        flags = [f"--defaults-file={options.name}", *_OPTIONS, *(() if is_mariadb else _OF_MYSQL)]
+        flags = [f"--defaults-file={options.name}", *_OPTIONS, *flags, *(() if is_mariadb else _OF_MYSQL)]
         command = [str(program), *flags, "--", address.database]
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, env=environment
@@ -47,7 +62,7 @@ def dump(program: Path, is_mariadb: bool, address: Address, member: Member, outp
 
 def without_definer(text: bytes) -> bytes:
     """Only where mysqldump writes one, since the text of a page may look the same."""
-    return DEFINER.sub(lambda found: found[0][:8], text, count=1) if text.startswith(b"/*!500") else text
+    return text if text.startswith(b"INSERT") else _DEFINER.sub(rb"\1", text, count=1)
 
 
 def _option_file(address: Address, member: Member, is_mariadb: bool) -> str:

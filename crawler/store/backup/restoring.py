@@ -17,6 +17,9 @@ _NAME = r"`((?:[^`]|``)+)`"
 _CREATE_TABLE = re.compile(rf"CREATE TABLE {_NAME}")
 _CREATE_VIEW = re.compile(rf"/\*!50001 VIEW {_NAME} AS")
 _INSERT = re.compile(rf"INSERT INTO {_NAME} \(([^)]*)\) VALUES")
+_OF_VERSION_TABLE = re.compile(
+    rf"(?:DROP TABLE IF EXISTS|CREATE TABLE|(?P<insert>INSERT) INTO) `{state.VERSION_TABLE}`"
+)
 _COMMENTS = re.compile(r"(?:(?:--[^\n]*)?\n)*")
 # These are about the server or the database that was dumped, or need grants that a restore can do without.
 _NOT_FOR_HERE = re.compile(
@@ -77,18 +80,24 @@ def in_the_way(sql: Sql, contents: Contents) -> tuple[set[str], set[str]]:
 
 
 def load(session: Session, lines: Iterable[str], tables: Collection[str], views: Collection[str]) -> None:
-    """Drops these, and runs the dump."""
+    """Drops these, and runs the dump. Its revision comes last, so that half a restore is never used."""
     session.fetch_all("SET autocommit = 1, foreign_key_checks = 0")
-    for kind, names in (("VIEW", views), ("TABLE", tables)):
+    session.fetch_all(state.CREATE_STATE_TABLES[0])
+    _set_revision(session, f"INSERT INTO {state.VERSION_TABLE} VALUES ('{state.RESTORING}')")
+    revision = ""
+    for kind, names in (("VIEW", views), ("TABLE", {*tables} - {state.VERSION_TABLE})):
         if names:
             session.fetch_all(f"DROP {kind} {', '.join(map(_quoted, names))}")
     generated: dict[str, set[str]] = {}
     for text in split_statements(
-        without_definer(line.encode(BYTES_AS_TEXT)).decode(BYTES_AS_TEXT) if line[0] == "/" else line
+        without_definer(line.encode(BYTES_AS_TEXT)).decode(BYTES_AS_TEXT) if line[0] in "/C" else line
         for line in lines
     ):
         statement = _COMMENTS.sub("", text, count=1)
         if _NOT_FOR_HERE.match(statement):
+            continue
+        if found := _OF_VERSION_TABLE.match(statement):
+            revision = statement if found["insert"] else revision
             continue
         if insert := _INSERT.match(statement):
             table = _name(insert)
@@ -104,7 +113,16 @@ def load(session: Session, lines: Iterable[str], tables: Collection[str], views:
     # The workers of that moment are not here. This hands their turns on at once.
     session.fetch_all("UPDATE worker SET lease_until = '2000-01-01', pid = 0, machine = ''")
     session.fetch_all("DELETE FROM node")
-    session.commit()
+    # Readers of the feed may be ahead of the backup. The clock in milliseconds is ahead of them all.
+    session.fetch_all(
+        "UPDATE crawler_state SET value = GREATEST(value, UNIX_TIMESTAMP() * 1000) WHERE name = 'changes'"
+    )
+    _set_revision(session, revision)
+
+
+def _set_revision(session: Session, insert: str) -> None:
+    for statement in filter(None, ("BEGIN", f"DELETE FROM {state.VERSION_TABLE}", insert, "COMMIT")):
+        session.fetch_all(statement)
 
 
 def _insert_without(session: Session, insert: re.Match[str], generated: Collection[str]) -> None:

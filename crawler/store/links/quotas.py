@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from crawler.model.work import Role
+from crawler.rules.keys import host_id
 from crawler.rules.traps import archive_day, suspect
 from crawler.rules.urls import host_of, path_of
 from crawler.store.links.candidate import Candidate
@@ -106,6 +107,19 @@ def _read_by_key(tx: Transaction, select: str, keys: Sequence[Key]) -> dict[Key,
             select, hosts={key[0] for key in part}, names={key[2] for key in part}
         )
     }
+
+
+def lower_page_counts(tx: Transaction, crawl: str, counts: Mapping[int, int]) -> bool:
+    """`counts` are by host id. Returns whether a host that was at the page limit now has room."""
+    limit = tx.policy.for_crawl(crawl).crawl.max_pages or 0
+    select = "SELECT host FROM quota WHERE kind = 'pages' AND name = :crawl AND used >= :limit ORDER BY host"
+    lowered = [
+        (host, "pages", crawl, used)
+        for host in tx.column(select, crawl=crawl, limit=limit)
+        if (used := counts.get(host_id(host), limit)) < limit
+    ]
+    tx.upsert("quota", ("host", "kind", "name", "used"), lowered, keys=3)
+    return bool(lowered)
 
 
 def forget_counts(tx: Transaction, hosts: Collection[str]) -> None:

@@ -43,9 +43,9 @@ class Sql:
     def rows_for(self, keys: Collection[Any], statement: str, **values: object) -> list[Any]:
         return [row for part in batched(keys) for row in self.rows(statement, keys=part, **values)]
 
-    def set_for(self, keys: Collection[Any], statement: str) -> set[Any]:
+    def set_for(self, keys: Collection[Any], statement: str, **values: object) -> set[Any]:
         """The values of the first column."""
-        return {row[0] for row in self.rows_for(keys, statement)}
+        return {row[0] for row in self.rows_for(keys, statement, **values)}
 
     def union(self, branches: Sequence[tuple[str, Mapping[str, object]]]) -> Sequence[Any]:
         """The rows of many queries, each with values of its own, in one round trip."""

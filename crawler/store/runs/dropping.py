@@ -94,6 +94,8 @@ def _leave(tx: Transaction, crawl: str, ids: Collection[int]) -> bool:
             f"DELETE t FROM {table} t FORCE INDEX (PRIMARY) WHERE url_id IN :keys AND crawl = :crawl",
             crawl=crawl,
         )
+    if names := tx.policy.for_crawl(crawl).own_extractors:
+        tx.run_for(locked, "DELETE FROM extracted WHERE url_id IN :keys AND name IN :names", names=names)
     others = read_memberships(tx, locked)
     rows = tx.rows_for(locked, "SELECT id, crawl, host FROM url WHERE id IN :keys")
     heirs = [(row.id, *others[row.id][0][:2]) for row in rows if others[row.id] and row.crawl == crawl]

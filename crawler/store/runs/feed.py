@@ -10,7 +10,9 @@ from typing import NamedTuple
 from crawler.model.run import Answer, Change, Version
 from crawler.model.work import Membership, Role
 from crawler.rules.versions import has_changed
+from crawler.store.mysql.sql import Sql
 from crawler.store.runs import answers
+from crawler.store.runs.rows import last_complete_id
 from crawler.store.transaction import Transaction
 
 Watched = Mapping[str, Collection[int]]  # url ids by crawl
@@ -42,17 +44,19 @@ def note_stored_versions(tx: Transaction, pages: Watched) -> None:
     """Before an answer is recorded. What a crawl had before its feed was switched on is not new."""
     for crawl, ids in pages.items():
         select = "SELECT url_id FROM announced_page WHERE url_id IN :keys AND crawl = :crawl"
-        unheard = {*ids} - {row.url_id for row in tx.rows_for(ids, select, crawl=crawl)}
-        rows = [
-            (
-                page.id,
-                crawl,
-                _PRESENT if page.answer in (Answer.PAGE, Answer.FAILED) else _ABSENT,
-                *page.version,
-            )
-            for page in _read(tx, crawl, unheard)
-            if page.version.body_hash
-        ]
+        unheard = {*ids} - tx.set_for(ids, select, crawl=crawl)
+        if not (stored := [page for page in _read(tx, crawl, unheard) if page.version.body_hash]):
+            continue
+        outside = tx.set_for(
+            unheard,
+            "SELECT url_id FROM run_url WHERE run_id = :run AND url_id IN :keys AND NOT is_inside",
+            run=last_complete_id(tx, crawl),
+        )
+        rows = []
+        for page in stored:
+            presence = _UNLINKED if page.id in outside else _PRESENT
+            is_there = page.answer in (Answer.PAGE, Answer.FAILED)
+            rows.append((page.id, crawl, presence if is_there else _ABSENT, *page.version))
         tx.upsert("announced_page", _COLUMNS, rows, keys=2)
 
 
@@ -86,8 +90,14 @@ def announce_departures(tx: Transaction, crawl: str, was_page: Mapping[int, bool
     _tell(tx, crawl, news)
 
 
+def read_unlinked(sql: Sql, crawl: str) -> list[int]:
+    """Pages that answer, but that readers know as removed. Only a complete run brings one back."""
+    select = "SELECT url_id FROM announced_page WHERE crawl = :crawl AND presence = :unlinked"
+    return sql.column(select, crawl=crawl, unlinked=_UNLINKED)
+
+
 def announce_returns(tx: Transaction, crawl: str, ids: Collection[int]) -> None:
-    """For pages of a complete run that the run before it did not have."""
+    """For unlinked pages that a complete run has reached."""
     _tell(tx, crawl, [(page, _PRESENT) for page in _read(tx, crawl, ids) if page.presence == _UNLINKED])
 
 

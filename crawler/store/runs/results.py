@@ -1,10 +1,12 @@
 """What a closing pass writes."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from crawler.model.run import Version
-from crawler.store.frontier.queue import lock_urls, requeue
+from crawler.store.frontier.queue import lock_urls, read_memberships, requeue
+from crawler.store.inbox import retry_later
+from crawler.store.links.quotas import lower_page_counts
 from crawler.store.mysql.sql import Sql
 from crawler.store.transaction import Transaction
 
@@ -29,3 +31,12 @@ def queue_outdated(tx: Transaction, ids: Collection[int], last_run: int | None) 
     tx.run_for(
         locked, "UPDATE run_url SET is_dropped = 0 WHERE run_id = :run AND url_id IN :keys", run=last_run
     )
+
+
+def free_places(tx: Transaction, crawl: str, counts: Mapping[int, int], sources: Collection[int]) -> bool:
+    """Lowers the counts for `max_pages`, by host id. If that makes room, has the sources' links followed."""
+    if not lower_page_counts(tx, crawl, counts):
+        return False
+    memberships = read_memberships(tx, sources)
+    retry_later(tx, {id: [each for each in memberships[id] if each.crawl == crawl] for id in sources})
+    return True

@@ -11,7 +11,6 @@ from crawler.store.transaction import Transaction
 
 _BATCH = 1000
 _DELETED_AT_ONCE = 20_000
-TABLES_OF_RUN = ("run_url",)
 
 # An SQL expression on `url u`: whether a run fetches it again. :last_run is the last complete one.
 IS_CURRENT = """NOT u.error_code <=> 'trap'
@@ -62,12 +61,8 @@ def queue_current_pages(tx: Transaction) -> bool:
     return has_more
 
 
-def delete_some(sql: Sql, table: str, run_id: int) -> bool:
-    """Of the rows that hang on a run."""
-    deleted = sql.run(
-        f"DELETE FROM {table} WHERE run_id = :id LIMIT :limit", id=run_id, limit=_DELETED_AT_ONCE
-    )
-    return deleted > 0
+def delete_some_urls(sql: Sql, run_id: int) -> bool:
+    return sql.run("DELETE FROM run_url WHERE run_id = :id LIMIT :n", id=run_id, n=_DELETED_AT_ONCE) > 0
 
 
 def forget_old_runs(tx: Transaction, crawl: str) -> bool:
@@ -77,10 +72,6 @@ def forget_old_runs(tx: Transaction, crawl: str) -> bool:
     if keep_runs := tx.policy.for_crawl(crawl).crawl.keep_runs:
         select = "SELECT id FROM run WHERE id IN :keys FOR UPDATE SKIP LOCKED"
         tx.delete("run", "id", tx.set_for({*ids[keep_runs:]} - needed, select))
-    for table in TABLES_OF_RUN:
-        with_rows = {*tx.column(f"SELECT DISTINCT run_id FROM {table}")}
-        unneeded = with_rows - tx.set_for(with_rows, "SELECT id FROM run WHERE id IN :keys")
-        unneeded |= with_rows & {*ids} - needed if table == "run_url" else set()
-        if any(delete_some(tx, table, id) for id in unneeded):
-            return True
-    return False
+    with_rows = {*tx.column("SELECT DISTINCT run_id FROM run_url")}
+    deleted = with_rows - tx.set_for(with_rows, "SELECT id FROM run WHERE id IN :keys")
+    return any(delete_some_urls(tx, id) for id in deleted | (with_rows & {*ids}) - needed)

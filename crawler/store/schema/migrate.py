@@ -40,7 +40,7 @@ def ensure_schema(engine: Engine, embedded: bool) -> None:
             return
         with migration_lock(connection):
             found = read_state(connection)
-            _refuse_newer(found.revision)
+            _refuse_unknown(found.revision)
             if found.is_current:
                 return
             if embedded or _is_empty(connection):
@@ -97,7 +97,7 @@ def migration_lock(connection: Connection) -> Iterator[None]:
 def plan_migration(connection: Connection) -> Plan:
     """Reads only. Raises if something is in the way."""
     start = read_state(connection).revision
-    _refuse_newer(start)
+    _refuse_unknown(start)
     adoption, made_views = plan_adoption(connection, collation_of(connection)), state.own_views(connection)
     plan = _plan_from(start, collation_of(connection), adoption, made_views)
     preflight.refuse_obstacles(
@@ -186,7 +186,9 @@ def _is_empty(connection: Connection) -> bool:
     return is_first and plan_adoption(connection, collation_of(connection)) is None
 
 
-def _refuse_newer(revision: str | None) -> None:
+def _refuse_unknown(revision: str | None) -> None:
+    if revision == state.RESTORING:
+        raise CrawlerError("A restore of this database did not end: run `crawler db restore FILE --replace`.")
     if revision is not None and revision not in bundle.revisions():
         raise CrawlerError(
             f"The database's schema (revision {revision}) is newer than this crawler: upgrade the crawler."

@@ -11,6 +11,7 @@ from crawler.store.schema import bundle
 
 # Not `alembic_version`, which an application in the same database may have for itself.
 VERSION_TABLE = "crawler_schema"
+RESTORING = "restoring"  # stands for the revision until a restore has ended
 
 CREATE_STATE_TABLES = (
     """CREATE TABLE IF NOT EXISTS crawler_schema (

@@ -4,7 +4,7 @@ It makes no request. What it writes stays out of sight until its last commit, so
 """
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,10 +13,17 @@ import numpy as np
 from sqlalchemy import Engine
 
 from crawler.model.run import Answer, Run, Version
-from crawler.rules.policy import CrawlPolicy
 from crawler.rules.runs import verdict
 from crawler.rules.runs.graph import FAR, Array
-from crawler.rules.runs.site import Site, StoredCrawl, count_clicks, find_site, outdated, rank_pages
+from crawler.rules.runs.site import (
+    Site,
+    StoredCrawl,
+    count_clicks,
+    find_site,
+    outdated,
+    pages_by_host,
+    rank_pages,
+)
 from crawler.store.mysql.errors import is_database_error, may_pass
 from crawler.store.mysql.sql import batched
 from crawler.store.policy import load_policy
@@ -58,15 +65,20 @@ class ClosingPass:
             crawl = loader.load()
             site = find_site(crawl, policy.crawl.max_depth, loader.robots_sitemaps)
             reason = verdict.why_incomplete(crawl, site, policy.crawl, partial(reading.describe, sql))
+            unlinked = feed.read_unlinked(sql, run.crawl) if policy.crawl.change_feed else []
         if ids := _ids(crawl, outdated(crawl, site, bool(run.refetch))):  # then the run goes on
             for part in batched(ids):
                 self.lease.transact(partial(results.queue_outdated, ids=part, last_run=last_run))
             return
-        self._repeat(lambda tx: upkeep.delete_some(tx, "run_url", run.id))  # of a pass that was cut short
+        if last_run and self._follow_into_freed_places(crawl, site, policy.crawl.max_pages):
+            return
+        self._repeat(lambda tx: upkeep.delete_some_urls(tx, run.id))  # of a pass that was cut short
         self._repeat(lambda tx: upkeep.forget_old_runs(tx, run.crawl))
         for some in _rows(crawl, site):
             self.lease.transact(partial(results.insert_urls, run_id=run.id, rows=some))
-        *early, last = [*_announcements(crawl, site, policy, is_complete=not reason)] or [lambda tx: None]
+        has_news = policy.crawl.change_feed and not reason
+        announcements = [*_announcements(crawl, site, run.crawl, unlinked)] if has_news else []
+        *early, last = announcements or [lambda tx: None]
         for announce in early:
             self.lease.transact(announce)
         counts = verdict.count(crawl, site, is_complete=not reason)
@@ -76,6 +88,14 @@ class ClosingPass:
             rows.publish(tx, run.id, reason, counts)
 
         self.lease.transact(publish)
+
+    def _follow_into_freed_places(self, crawl: StoredCrawl, site: Site, max_pages: int | None) -> bool:
+        """Returns whether the page limit has room again, so that the run goes on."""
+        if not (max_pages and (sources := _ids(crawl, site.has_unseen_links))):
+            return False
+        counts = pages_by_host(crawl, site, max_pages)
+        step = partial(results.free_places, crawl=self.run.crawl, counts=counts, sources=sources)
+        return self.lease.transact(step)
 
     def _repeat(self, step: Callable[[Transaction], bool]) -> None:
         while self.lease.transact(step):
@@ -113,13 +133,11 @@ def _rows(crawl: StoredCrawl, site: Site) -> Iterator[list[tuple[Any, ...]]]:
 
 
 def _announcements(
-    crawl: StoredCrawl, site: Site, policy: CrawlPolicy, is_complete: bool
+    crawl: StoredCrawl, site: Site, name: str, unlinked: Collection[int]
 ) -> Iterator[Callable[[Transaction], None]]:
     """In pieces, since other crawls wait for the feed while one is written."""
-    if not (is_complete and policy.crawl.change_feed):
-        return
-    name, was_page = policy.crawl.name, crawl.earlier["is_page"]
-    for part in batched(_ids(crawl, site.is_page & ~was_page), _ROWS_AT_ONCE):
+    was_page, is_unlinked = crawl.earlier["is_page"], np.isin(crawl.members["id"], [*unlinked])
+    for part in batched(_ids(crawl, site.is_page & is_unlinked), _ROWS_AT_ONCE):
         yield partial(feed.announce_returns, crawl=name, ids=part)
     has_left = ~site.is_page & ~(site.is_inside & crawl.has(Answer.FAILED))
     for pairs in batched(

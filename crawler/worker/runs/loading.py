@@ -13,7 +13,7 @@ from crawler.rules.policy import CrawlPolicy
 from crawler.rules.runs import edges
 from crawler.rules.runs.edges import Edge
 from crawler.rules.runs.graph import Array, Graph
-from crawler.rules.runs.site import EARLIER, MEMBER, StoredCrawl
+from crawler.rules.runs.site import EARLIER, MEMBER, ROLES, StoredCrawl
 from crawler.rules.scope import Seed
 from crawler.store.links.seeds import read_seeds
 from crawler.store.mysql.sql import Sql, batched
@@ -25,7 +25,6 @@ _MEMBERS_AT_ONCE = 2000
 _SOURCES_AT_ONCE = 500
 _MOST_REMEMBERED = 2_000_000  # verdicts, at about 90 bytes
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
-_ROLES = (Role.CHECK, *Role)  # by their numbers in SQL
 _WITH_LINKS = (Answer.PAGE, Answer.SITEMAP, Answer.FAILED, Answer.CANCELLED)
 
 
@@ -60,7 +59,7 @@ class CrawlLoader:
             hops, links = self._hops(nodes, seeds), self._links(nodes, seeds)
             leads_to[hops[0]] = hops[1]
             sources, targets, flags = (np.concatenate(pair) for pair in zip(hops, links, strict=True))
-            kept = np.flatnonzero(np.where(targets == self._elsewhere, flags & Edge.TO_PAGE, flags))
+            kept = np.flatnonzero((targets != self._elsewhere) | (flags & Edge.TO_PAGE))
             kept = kept[np.argsort(sources[kept], kind="stable")]
             np.add.at(counts, sources[kept] + 1, 1)
             all_targets.append(targets[kept].astype(np.int32))
@@ -172,7 +171,7 @@ class CrawlLoader:
 
     def _membership(self, node: int) -> Membership:
         _, _, _, role, depth, seed_id, *_ = self._members[node].item()
-        return Membership(self._policy.crawl.name, depth, seed_id, _ROLES[role])
+        return Membership(self._policy.crawl.name, depth, seed_id, ROLES[role])
 
     def _node_with_id(self, id: int) -> int:
         with suppress(IndexError):

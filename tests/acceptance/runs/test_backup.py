@@ -100,10 +100,42 @@ def test_a_dump_that_the_user_made_with_mariadbs_client_restores(
     assert empty_database.rows("SELECT * FROM broken_link") == client.rows("SELECT * FROM broken_link") != []
 
 
-def test_a_failed_backup_leaves_the_earlier_one(crawler, client, tmp_path):
-    file = tmp_path / "backup.sql"
+@pytest.mark.portable
+def test_routines_and_events_are_restored_and_half_a_restore_is_refused(
+    crawler, client, site, empty_database, tmp_path
+):
+    command, target = (site.page("/", "Home"), "--change-feed", *ONE), ("--db", empty_database.url)
+    crawler.run(*command, check=True)
+    client.execute("CREATE FUNCTION twice(n BIGINT) RETURNS BIGINT DETERMINISTIC BEGIN RETURN 2 * n; END")
+    client.execute("CREATE VIEW mine AS SELECT twice(21) FROM url")
+    client.execute("CREATE EVENT yearly ON SCHEDULE EVERY 1 YEAR DISABLE DO DO 0")
+    file, failing = tmp_path / "backup.sql", tmp_path / "failing.sql"
+    crawler.run("db", "backup", file, check=True)
+    assert b"DEFINER=" not in file.read_bytes()
+    failing.write_bytes(file.read_bytes().replace(b"`twice`(21)", b"`absent`(21)"))
+    assert crawler.run("db", "restore", failing, *target).returncode == 1
+    for name in ("status", "migrate"):
+        assert "A restore of this database did not end" in crawler.run(name, *target).stderr
+    crawler.run("db", "restore", file, "--replace", *target, check=True)
+    assert empty_database.rows("SELECT * FROM mine") == [(42,)]
+    assert [row[1] for row in empty_database.rows("SHOW EVENTS")] == ["yearly"]
+
+    site.page("/", "Edited")
+    for database in (client, empty_database):
+        crawler.run(*command, "--refetch", "--db", database.url, check=True)
+    heard = client.value("SELECT MAX(seq) FROM change_feed")
+    assert empty_database.column("SELECT kind FROM change_feed WHERE seq > %s", heard) == ["changed"]
+
+
+def test_a_failed_backup_leaves_the_earlier_one_also_behind_a_link(crawler, client, tmp_path):
+    file, link = tmp_path / "backup.sql", tmp_path / "latest.sql"
     file.write_text("earlier")
+    link.symlink_to(file.name)
     reader = client.create_user("SELECT")  # lacks SHOW VIEW
-    result = crawler.run("db", "backup", file, "--db", reader.url)
-    assert result.returncode == 1 and "No backup was made" in result.stderr and "SHOW VIEW" in result.stderr
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    for path in (file, link):
+        result = crawler.run("db", "backup", path, "--db", reader.url)
+        assert result.returncode == 1 and "No backup was made" in result.stderr
+        assert "SHOW VIEW" in result.stderr
+        assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 2
+    crawler.run("db", "backup", link, check=True)
+    assert link.is_symlink() and "Dump completed" in file.read_text() and file.stat().st_mode & 0o777 == 0o600

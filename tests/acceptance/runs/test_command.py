@@ -109,6 +109,8 @@ def test_until_idle_makes_due_and_inserted_runs_and_closes_them(crawler, client,
     command = ("--until-idle", "--strict", "--allow-private", *ONE)
     crawler.run(*command, check=True)
     assert client.rows("SELECT * FROM run") == []  # a plain INSERT starts none
+    result = crawler.run(*command, "--crawl", "nosuch")
+    assert (result.returncode, "'nosuch' has had no run" in result.stderr) == (3, True)
     client.execute("UPDATE crawl SET run_every = 3600")
     client.execute("INSERT INTO run (crawl) VALUES ('mistyped')")
     result = crawler.run(*command)
@@ -136,6 +138,8 @@ def test_include_and_exclude_write_rules_for_the_crawl(crawler, client, site):
     assert web.requested() == ["/blog/a.txt", "/blog/tag_x", "/shop/b"]
     assert client.column("SELECT url_pattern FROM url_rule ORDER BY id") == ["%/blog/%", "%/shop/%"]
     assert client.column("SELECT pages FROM run ORDER BY id") == [3, 6]
+    crawler.run(*command, "--include", "none", "--include", "/shop/", check=True)
+    assert client.column("SELECT url_pattern FROM url_rule") == ["%/shop/%"]
 
 
 def test_a_closing_pass_that_is_killed_is_made_again(crawler, client, site):

@@ -24,6 +24,10 @@ def test_an_extractor_can_be_limited_to_one_crawl(client, crawler, site):
     assert client.column("SELECT value FROM extracted") == ["Bold"]
     crawler.run(site.url(), "--crawl", "other", "--refetch", "--strict", *ONE, check=True)
     assert (client.site_pages("other"), client.site_pages("shop")) == ({"/": 0}, {"/": 0, "/hidden": None})
+    crawler.run("drop", "shop", "--yes", check=True)
+    assert client.rows("SELECT * FROM extracted") == []
+    crawler.run(site.url(), "--crawl", "other", "--refetch", *ONE, check=True)
+    assert client.column("SELECT changed_pages FROM run ORDER BY id") == [0, 0, 0]
 
 
 @pytest.mark.parametrize("need", ["private", "login"])

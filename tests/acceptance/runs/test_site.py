@@ -79,7 +79,9 @@ def test_todays_rules_decide(live, site, change, gone):
     assert live.news() == [("removed", path) for path in gone]
 
 
-@pytest.mark.parametrize("failure", [Reply(500), Reply(403), Reply(401)], ids=lambda reply: reply.status)
+@pytest.mark.parametrize(
+    "failure", [Reply(500), Reply(403), Reply(401), Reply(405)], ids=lambda reply: reply.status
+)
 def test_a_few_failures_remove_nothing_and_erase_nothing(live, site, failure):
     links = {"/": ["/hub", "/moved", *LEAVES], "/hub": ["/below"], "/below": [], "/target": [], **LEAVES}
     web, first_run = start(live, site, links)
@@ -126,6 +128,68 @@ def test_an_outage_that_answers_removes_nothing(live, site, name):
     assert run.reason.startswith(reason.format(origin=site.origin))
     assert live.site_pages() == before
     assert "removed" not in dict(live.news())
+
+
+@pytest.mark.parametrize(
+    ("others", "reason", "failed"),
+    [
+        (Reply(503), "8 of 9 pages failed", 8),
+        (Reply(401), "8 of 9 pages failed", 8),
+        (None, "8 of its 9 pages answer but have lost all links", 0),
+    ],
+    ids=["down", "behind a login", "working"],
+)
+def test_a_start_page_that_loses_its_links_does_not_remove_the_site(live, site, others, reason, failed):
+    web, first_run = start(live, site, {"/": [*LEAVES], **LEAVES})
+    first_run()
+    web.page("/", body="Back soon")
+    web.replies |= dict.fromkeys(LEAVES if others else (), others)
+    run = live.run()
+    assert (run.reason.startswith(reason), run.failed, len(live.site_pages())) == (True, failed, 9)
+    assert live.news() == [("changed", "/")]
+    live.execute("UPDATE crawl SET max_failed_share = 1")
+    assert (live.run().removed_pages, live.site_pages()) == (8, {"/": 0})
+
+
+def test_a_broken_sitemap_does_not_remove_the_site_but_a_rule_may(live, site):
+    web, first_run = start(live, site, {"/": [], **LEAVES})
+    web.sitemap(LEAVES)
+    first_run()
+    web.replies["/sitemap.xml"] = page("Database error")
+    assert live.run().reason.startswith("8 of its 9 pages answer but have lost all links")
+    web.sitemap(LEAVES)
+    live.execute("UPDATE crawl SET scope = 'page'")
+    assert (live.run().removed_pages, live.site_pages()) == (8, {"/": 0})
+
+
+def test_pages_that_leave_give_their_places_in_the_page_limit_back(live, site):
+    web, first_run = start(live, site, {"/": ["/0", "/1", "/2"], **LEAVES}, max_pages=3)
+    first_run()
+    for paths in (["/2", "/3", "/4"], ["/5", "/6", "/7"]):
+        web.page("/", paths)
+        assert live.run().state == "complete"
+        assert sorted(live.site_pages()) == ["/", *paths]
+    for night in range(4):  # a site that is always past the limit costs twice the limit at most
+        web.page("/", [f"/{night}/{number}" for number in range(4)])
+        web.requested()
+        assert "beyond the page limit" in live.run().reason
+        assert len(web.requested()) == 1 + 6
+
+
+@pytest.mark.parametrize("is_removal_heard", [False, True])
+def test_the_feed_tells_of_a_page_that_left_or_came_back_while_it_was_off(live, site, is_removal_heard):
+    web, first_run = start(live, site, {"/": ["/a"], "/a": []}, change_feed=is_removal_heard)
+    first_run()
+    web.page("/")
+    live.run()
+    web.page("/", ["/a"])
+    if is_removal_heard:
+        live.execute("UPDATE crawl SET change_feed = 0")
+        live.run()
+    live.news()
+    live.execute("UPDATE crawl SET change_feed = 1")
+    live.run()
+    assert live.news() == [("changed", "/"), ("new", "/a")]
 
 
 def test_links_in_the_unread_part_of_a_page_are_not_called_gone(live, site):

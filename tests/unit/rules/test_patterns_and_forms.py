@@ -52,6 +52,9 @@ def test_forms_that_act_are_not_submitted_and_keep_no_secret():
         ("%/admin/%", "%/admin/%"),
         ("https://a.test/%/print", "https://a.test/%/print"),
         ("/my%20files_1/", r"%/my\%20files\_1/%"),
+        ("/my files_1/", r"%/my\%20files\_1/%"),
+        ("%/café/%", r"%/caf\%C3\%A9/%"),
+        ("HTTPS://Bücher.test:443/é*", r"https://xn--bcher-kva.test/\%C3\%A9%"),
     ],
 )
 def test_patterns_from_flags(typed, pattern):
