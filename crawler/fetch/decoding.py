@@ -63,6 +63,10 @@ def decode_file(path: Path, headers: Headers, max_bytes: int) -> tuple[Path, Err
     return decoded, problem
 
 
+def is_encoded(headers: Headers) -> bool:
+    return bool(_decoders(headers))
+
+
 def _decoders(headers: Headers) -> list[Callable[[Pieces], Pieces]]:
     """In the order to apply them. As in browsers, a name such as `utf-8` or `none` means no coding."""
     values = headers.get_all("content-encoding")

@@ -65,7 +65,7 @@ def serve(answers_to: Callable[..., Iterable[Any]], max_memory_bytes: int) -> No
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
-    with suppress(EOFError, pickle.UnpicklingError):
+    with suppress(EOFError, pickle.UnpicklingError, MemoryError):  # the parent says what became of it
         while True:
             for answer in answers_to(*pickle.load(sys.stdin.buffer)):
                 allow_cpu(0)

@@ -41,7 +41,8 @@ _ONLY_READS = "An export needs a table or one query that reads: run other statem
 @click.option(
     "--output",
     "-o",
-    type=click.Path(allow_dash=True, path_type=Path),
+    "typed_output",
+    type=click.Path(allow_dash=True),
     default="-",
     help="A file, replaced only once the export is whole; for markdown, a folder. Default: standard output.",
 )
@@ -49,7 +50,12 @@ _ONLY_READS = "An export needs a table or one query that reads: run other statem
 @click.option("--bom", is_flag=True, help="CSV: begin with the mark by which Excel knows UTF-8.")
 @database_options
 def export(
-    source: str | None, crawl: str | None, form: str | None, output: Path, location: Location, **csv: bool
+    source: str | None,
+    crawl: str | None,
+    form: str | None,
+    typed_output: str,
+    location: Location,
+    **csv: bool,
 ) -> None:
     """Write a table, a view or a query as CSV, JSON Lines or Parquet.
 
@@ -57,12 +63,12 @@ def export(
     """
     if source is not None and crawl is not None:
         raise click.UsageError("--crawl is for pages with Markdown: in a query, use WHERE.")
-    is_piped = str(output) == "-"
-    usual = "csv" if source is not None else "jsonl" if is_piped else "markdown"
+    output, is_piped, is_folder = Path(typed_output), typed_output == "-", typed_output.endswith("/")
+    usual = "csv" if source is not None and not is_folder else "jsonl" if is_piped else "markdown"
     form = form or _FORMATS.get(output.suffix.lower(), usual)
     if form == "markdown" and (is_piped or output.is_file() or output.suffix.lower() == ".md"):
         raise click.UsageError("Markdown files need a folder: name one with --output.")
-    if form != "markdown" and output.is_dir():
+    if form != "markdown" and (is_folder or output.is_dir()):
         raise click.UsageError(f"{output} is a directory: name a file with --output.")
     query = (PAGES_WITH_MARKDOWN, [crawl, crawl]) if source is None else (_query(source), [])
     with (

@@ -60,5 +60,5 @@ def extract(
     if report.problems:
         raise click.exceptions.Exit(1)
     if not report.pages:
-        lacking = "is HTML and up to date" if markdown else "matches an extractor"
+        lacking = "is HTML or a PDF, and up to date" if markdown else "matches an extractor"
         note(f"No archived page {lacking}. Pages are archived by crawls with --archive.")

@@ -67,6 +67,7 @@ def looks_like_template(block: Block) -> bool:
         return False
     attribute = block.element.attr
     is_links = 3 * block.all_link_chars > 2 * block.all_chars and block.tag not in _RUNNING_TEXT
+    is_links = is_links and next(block.element.iter_elements("thead"), None) is None  # a menu has no columns
     names = _name_features(block.tag, attribute("class"), None)  # an id often repeats a heading's words
     return is_links or attribute("hidden") is not None or not _TEMPLATE.isdisjoint(names)
 

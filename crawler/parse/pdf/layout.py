@@ -13,27 +13,27 @@ _LARGER = 1.15  # than the body's font: a heading
 _NEXT_LINE = 1.6  # times the font's size: a longer step starts a paragraph
 _TYPEWRITER_WIDTH = 0.6
 _BULLET = re.compile(r"[•◦▪■●‣\uf0b7\uf0a7]\s*|[-–*]\s+")
-_NUMBERS = re.compile(r"\d+|\b[ivxlc]+\b")
+_NUMBER = re.compile(r"\b(?:\d{1,5}|[ivxlc]+)\b")
+_BROKEN_COMPOUND = re.compile(r"(?<=\w-)\n")
 _LEADERS = re.compile(r"(?: ?\.){5,} ?")
-_REPEATS_OF_A_RUNNING_LINE = 3
+_FEWEST_REPEATS = 3
+_HIGHEST_FIRST_PAGE = 100
 
 
-def largest_words(pages: Sequence[Page]) -> str | None:
-    """Those of the first page that has any."""
-    for page in pages:
-        # Upright, since archives stamp their name up the margin.
-        lines = [
-            line
-            for line in page.lines
-            if sum(map(str.isalpha, line.text)) > 2 and abs(line.top - line.bottom) < 4 * line.size
-        ]
-        if lines:
-            largest = max(line.size for line in lines)
-            if largest < _LARGER * min(line.size for line in lines):
-                return lines[0].text[:_LONGEST_HEADING]
-            runs = (run for size, run in groupby(lines, lambda line: line.size) if size == largest)
-            return " ".join(line.text for line in [*next(runs)][:4])[:_LONGEST_HEADING]
-    return None
+def largest_words(page: Page) -> str | None:
+    # Upright, since archives stamp their name up the margin.
+    lines = [
+        line
+        for line in page.lines
+        if sum(map(str.isalpha, line.text)) > 2 and abs(line.top - line.bottom) < 4 * line.size
+    ]
+    if not lines:
+        return None
+    largest = max(line.size for line in lines)
+    if largest < _LARGER * min(line.size for line in lines):
+        return lines[0].text[:_LONGEST_HEADING]
+    runs = (run for size, run in groupby(lines, lambda line: line.size) if size == largest)
+    return " ".join(line.text for line in [*next(runs)][:4])[:_LONGEST_HEADING]
 
 
 def as_markdown(pages: Sequence[Page]) -> str:
@@ -56,20 +56,34 @@ def as_markdown(pages: Sequence[Page]) -> str:
 
 def _without_running_lines(pages: Sequence[Page], body_size: float) -> Iterator[list[Line]]:
     """Page numbers, and the titles that repeat at the head or foot of pages."""
-
-    def shape(line: Line) -> tuple[str, int]:
-        return _NUMBERS.sub("0", line.text), round(line.top)
-
-    def at_edges(lines: Sequence[Line]) -> set[Line]:
-        heights = [line.top for line in lines] or [0.0]
-        edges = min(heights), max(heights)
-        return {line for line in lines if line.top in edges and line.size < _LARGER * body_size}
-
-    edges = [at_edges(page.lines) for page in pages]
-    repeats = Counter(each for lines in edges for each in set(map(shape, lines)))
+    edges = [
+        {line: _shapes(line, number) for line in _at_edges(page.lines) if line.size < _LARGER * body_size}
+        for number, page in enumerate(pages)
+    ]
+    repeats = Counter(shape for lines in edges for shape in set().union(*lines.values()))
     for page, lines in zip(pages, edges, strict=True):
-        running = {line for line in lines if repeats[shape(line)] >= _REPEATS_OF_A_RUNNING_LINE}
+        running = {line for line in lines if max(repeats[each] for each in lines[line]) >= _FEWEST_REPEATS}
         yield [line for line in page.lines if line not in running] or list(page.lines)
+
+
+def _at_edges(lines: Sequence[Line]) -> Iterator[Line]:
+    """The highest and the lowest lines, where they stand apart from the rest."""
+    heights = sorted({line.top for line in lines})
+    for edge, *inner in (heights[:2], heights[:-3:-1]) if lines else ():
+        for line in lines:
+            if line.top == edge and not (inner and abs(edge - inner[0]) < _NEXT_LINE * line.size):
+                yield line
+
+
+def _shapes(line: Line, page_number: int) -> set[tuple[object, ...]]:
+    """What is the same from page to page: the whole line, or all but a number that counts the pages."""
+    text, height = line.text, round(line.top)
+    shapes: set[tuple[object, ...]] = {(text, height)}
+    for found in _NUMBER.finditer(text, 0, _LONGEST_HEADING):
+        offset = int(found[0]) - page_number if found[0].isdigit() else 0
+        if offset <= _HIGHEST_FIRST_PAGE or found[0] == text:  # else it may count invoices
+            shapes.add((text[: found.start()], text[found.end() :], offset, height))
+    return shapes
 
 
 def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
@@ -106,7 +120,8 @@ def _element(block: list[Line], level: int) -> Element:
         indents = (min((line.left - left) / (_TYPEWRITER_WIDTH * line.size or 1), 80) for line in block)
         lines = (" " * round(indent) + line.text for indent, line in zip(indents, block, strict=True))
         return Element("pre", children=[Text("\n".join(lines))])
-    text = _LEADERS.sub(" … ", " ".join(line.text for line in block))
+    text = _BROKEN_COMPOUND.sub("", "\n".join(line.text for line in block)).replace("\n", " ")
+    text = _LEADERS.sub(" … ", text)
     if _is_item(block):
         return Element("li", children=[Text(_BULLET.sub("", text, 1))])
     return Element(f"h{level}" if level else "p", children=[Text(text)])

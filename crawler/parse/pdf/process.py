@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
@@ -31,7 +31,7 @@ from crawler.parse.pdf.runner import (
     Reading,
 )
 
-_PAGES_SEARCHED_FOR_A_TITLE = 3  # a cover may be a picture
+_BYTES_PER_OPENING = 64 * 2**20  # PDFium keeps all that it has read until the file is closed
 # What programs write where the author has given no title.
 _NO_TITLE = re.compile(
     r"untitled.{0,10}|unknown|\(?anonymous\)?|document ?\d*|slide 1|powerpoint presentation"
@@ -57,52 +57,66 @@ def _answers(job: Job) -> Iterator[Reading]:
         yield Reading(replace(document, cut=code), reason)
         return
     with closing(pdf):
-        stated = _stated(pdf, "Title")
-        title = None if not stated or _NO_TITLE.fullmatch(stated) else stated
-        document = replace(document, title=title or stated, description=_stated(pdf, "Subject"))
-        yield Reading(document, is_last=False)
-        first = [*_pages(pdf, 0 if title else _PAGES_SEARCHED_FOR_A_TITLE)]
-        document = replace(document, title=title or largest_words(first) or stated)
-        if job.wants_text:
-            yield Reading(document, is_last=False)
-            yield _with_text(job, pdf, document)
-        else:
-            yield Reading(document) if document.title else _without_text(document, first)
-
-
-def _with_text(job: Job, pdf: PdfDocument, document: Document) -> Reading:
-    pages, chars, stop_at = [], 0, time.process_time() + MAX_CPU_SECONDS
-    for page in _pages(pdf, len(pdf)):
-        pages.append(page)
-        chars += sum(len(line.text) + 1 for line in page.lines)
-        if chars > MAX_CHARS or time.process_time() > stop_at:
-            break
+        stated, count = _stated(pdf, "Title"), len(pdf)
+        document = replace(document, title=stated, description=_stated(pdf, "Subject"))
+        byline = _stated(pdf, "Author"), _created_at(pdf)
+    yield Reading(document, is_last=False)
+    title = None if not stated or _NO_TITLE.fullmatch(stated) else stated
+    pages, links = [], Links(job.url, follow=job.follow)
+    with closing(_pages(job.content, count)) as unread:
+        while (job.wants_text or not title) and (page := next(unread, None)):
+            pages.append(page._replace(links=()))
+            for target, anchor in page.links:
+                links.add(target, LinkKind.A, anchor)
+            if not title and (title := largest_words(page)):
+                yield Reading(document := replace(document, title=title), is_last=False)
     allow_cpu(MAX_CPU_SECONDS)
-    links = Links(job.url, follow=job.follow)
-    for page in pages:
-        for target, anchor in page.links:
-            links.add(target, LinkKind.A, anchor)
+    first_line = next((line.text for page in pages for line in page.lines), None)
+    document = replace(document, title=document.title or first_line)
+    if job.wants_text:
+        yield _with_text(job, replace(document, links=links.all(), cut=links.cut), pages, count, byline)
+    else:
+        yield Reading(document) if document.title else _without_text(document, pages)
+
+
+def _with_text(
+    job: Job, document: Document, pages: list[Page], count: int, byline: tuple[str | None, datetime | None]
+) -> Reading:
     words = " ".join(line.text for page in pages for line in page.lines).split()
     text = " ".join(words)[:MAX_CHARS]
-    cut, reason = _shortfall(pages, len(pdf), chars)
-    document = replace(document, links=links.all(), text=text, word_count=len(words), cut=cut or links.cut)
+    cut, reason = _shortfall(pages, count)
+    document = replace(document, text=text, word_count=len(words), cut=cut or document.cut)
     reading = Reading(document, reason) if words or cut else _without_text(document, pages)
     content = None
     if job.wants_markdown:
         content = content_of(as_markdown(pages), reading.reason or _pages_without_text(pages))
-        content = content._replace(author=_stated(pdf, "Author"), published_at=_created_at(pdf))
+        content = content._replace(author=byline[0], published_at=byline[1])
     return reading._replace(
         document=replace(reading.document, content=content, signature=signature(text.encode()))
     )
 
 
-def _pages(pdf: PdfDocument, count: int) -> Iterator[Page]:
-    for number in range(min(count, len(pdf))):
+def _pages(content: bytes | Path, count: int) -> Generator[Page, None, None]:
+    """Until the limit of text or of time."""
+    size = content.stat().st_size if isinstance(content, Path) else len(content)
+    chars, stop_at = 0, time.process_time() + MAX_CPU_SECONDS
+    for first in range(0, count, step := count * _BYTES_PER_OPENING // size + 1):
         allow_cpu(MAX_CPU_SECONDS_OF_A_PAGE)
-        yield read_page(pdf, number)
+        with closing(PdfDocument(content)) as pdf:
+            for number in range(first, min(first + step, count)):
+                allow_cpu(MAX_CPU_SECONDS_OF_A_PAGE)
+                yield (page := read_page(pdf, number))
+                chars += _chars(page)
+                if chars > MAX_CHARS or time.process_time() > stop_at:
+                    return
 
 
-def _shortfall(pages: list[Page], count: int, chars: int) -> tuple[ErrorCode | None, str | None]:
+def _chars(page: Page) -> int:
+    return sum(len(line.text) + 1 for line in page.lines)
+
+
+def _shortfall(pages: list[Page], count: int) -> tuple[ErrorCode | None, str | None]:
+    chars = sum(map(_chars, pages))
     if len(pages) < count or chars > MAX_CHARS:
         limit = f"{MAX_CHARS:,} characters" if chars > MAX_CHARS else f"{MAX_CPU_SECONDS} s"
         return ErrorCode.TOO_LARGE, f"The reading stopped after {limit}, at page {len(pages):,} of {count:,}."

@@ -35,8 +35,8 @@ def storing_extractors(sql: Sql) -> list[tuple[Extractor, str | None]]:
     return [(Extractor(*row[:-1]), row.error) for row in rows]
 
 
-def archived_pages(sql: Sql, size: int) -> Iterator[Sequence[tuple[int, str]]]:
-    """Url ids with the URL of their captures. Extractors do not run on downloads."""
+def archived_pages(sql: Sql, size: int, with_downloads: bool) -> Iterator[Sequence[tuple[int, str]]]:
+    """Url ids with the URL of their captures."""
     after = 0
     while ids := sql.column(
         "SELECT DISTINCT url_id FROM capture WHERE url_id > :after ORDER BY url_id LIMIT :size",
@@ -46,8 +46,9 @@ def archived_pages(sql: Sql, size: int) -> Iterator[Sequence[tuple[int, str]]]:
         after = ids[-1]
         yield sql.rows(
             """SELECT u.id, (SELECT c.url FROM capture c WHERE c.url_id = u.id LIMIT 1) FROM url u
-               WHERE u.id IN :ids AND NOT EXISTS (SELECT 1 FROM file f WHERE f.url_id = u.id)""",
+               WHERE u.id IN :ids AND (:all OR NOT EXISTS (SELECT 1 FROM file f WHERE f.url_id = u.id))""",
             ids=ids,
+            all=with_downloads,
         )
 
 

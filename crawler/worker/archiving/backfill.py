@@ -5,16 +5,19 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from crawler.archive.reading import read_rendered, read_response
+from crawler.archive.reading import body_pieces, read_rendered, read_response
 from crawler.archive.storage import Storage
 from crawler.fetch.decoding import decode
 from crawler.model.capture import Capture
 from crawler.model.document import Source
 from crawler.model.errors import CrawlerError, StorageUnavailable
 from crawler.model.extraction import Extraction, Extractor
+from crawler.model.http import Response
 from crawler.parse.extractors.runner import Extractors, check
 from crawler.parse.media import sniff, worth_reading
 from crawler.rules.patterns import like
@@ -23,6 +26,8 @@ from crawler.store.mysql.sql import Sql
 from crawler.store.policy import load_policy
 from crawler.store.record import backfill
 from crawler.store.record.extracted import values_of
+
+T = TypeVar("T")
 
 _PAGES_PER_COMMIT = 100
 _FAILURES_IN_A_ROW = 20  # then it is the storage, and not a record
@@ -45,8 +50,19 @@ class ArchivedSources:
         """The rendered page if there is one. None if it is too large, or its record cannot be read."""
         if capture.bytes > self._max_bytes:
             return None
+        return self._attempt(lambda: read_rendered(self._storage, capture) or self._as_sent(capture))
+
+    def read_head(self, capture: Capture) -> Response | None:
+        return self._attempt(lambda: read_response(self._storage, capture, with_body=False))
+
+    def copy_body(self, capture: Capture, path: Path) -> bool:
+        """As it was sent. Returns whether its record could be read."""
+        with path.open("wb") as file:
+            return bool(self._attempt(lambda: sum(map(file.write, body_pieces(self._storage, capture)))))
+
+    def _attempt(self, read: Callable[[], T]) -> T | None:
         try:
-            source = read_rendered(self._storage, capture) or self._as_sent(capture)
+            found = read()
         except StorageUnavailable as error:
             self._failures += 1
             if self._failures >= _FAILURES_IN_A_ROW:
@@ -54,8 +70,7 @@ class ArchivedSources:
             self._report.problems[str(error)] += 1
             return None
         self._failures = 0
-        self._report.versions += 1
-        return source
+        return found
 
     def _as_sent(self, capture: Capture) -> Source:
         response = read_response(self._storage, capture)
@@ -72,7 +87,7 @@ class Backfill:
 
     def run(self, url_pattern: str, on_progress: Callable[[], None]) -> None:
         with closing(self._runner):
-            for pages in backfill.archived_pages(self._sql, _PAGES_PER_COMMIT):
+            for pages in backfill.archived_pages(self._sql, _PAGES_PER_COMMIT, with_downloads=False):
                 urls = {id: url for id, url in pages if url and like(url_pattern)(url)}
                 members = read_memberships(self._sql, urls)
                 found = {
@@ -128,6 +143,7 @@ class Backfill:
             return ()  # an error page or a redirect has taken the page's place
         if not (worth_reading(capture.content_type, capture.url) and (source := self._sources.read(capture))):
             return None
+        self.report.versions += 1
         extractions = self._runner.run(source, extractors)
         self.report.problems.update(
             f"Extractor {each.extractor.name} failed. {each.error}" for each in extractions if each.error

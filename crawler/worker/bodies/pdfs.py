@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from crawler.fetch.decoding import decode
+from crawler.fetch.decoding import decode, is_encoded
 from crawler.model.document import Document
 from crawler.model.errors import ErrorCode
 from crawler.model.http import Response
@@ -17,15 +17,17 @@ from crawler.worker.turns.client import HostClient
 from crawler.worker.turns.running import Steps
 
 
-def content_of_spool(client: HostClient, response: Response) -> bytes | Path | None:
-    """None if the file is no PDF."""
+def content_of_spool(response: Response, max_bytes: int) -> tuple[bytes | Path | None, ErrorCode | None]:
+    """With the reason if it is only a part. No content if the file is no PDF."""
     assert response.spool
-    is_packed, most = bool(response.headers.get("content-encoding")), client.settings.max_bytes
+    is_packed = is_encoded(response.headers)
     with response.spool.open("rb") as file:
-        start = decode(replace(response, body=file.read(most if is_packed else 2048)), most)[0]
+        start, cut = decode(replace(response, body=file.read(max_bytes if is_packed else 2048)), max_bytes)
     if not is_pdf(declared_type(response.headers)[0], start):
-        return None
-    return start if is_packed else response.spool
+        return None, None
+    if not is_packed:
+        return response.spool, None
+    return start, ErrorCode.TOO_LARGE if response.spool.stat().st_size > max_bytes else cut
 
 
 def read_pdf(
@@ -44,8 +46,6 @@ def read_pdf(
     finally:
         future.cancel()  # if the visit was given up
     document, reason, _ = future.result()
-    if isinstance(content, bytes) and len(content) == client.settings.max_bytes:  # so it only looks damaged
-        document, reason = replace(document, cut=ErrorCode.TOO_LARGE), None
     if document.cut:
         outcome.error_code, outcome.error = document.cut, reason or CUTS[document.cut]
     outcome.content_type = "application/pdf"

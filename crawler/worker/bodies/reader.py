@@ -30,6 +30,7 @@ from crawler.worker.bodies.renderer import Renderer
 from crawler.worker.turns.client import HostClient
 from crawler.worker.turns.running import Steps
 
+_LARGE_BODY, _LARGEST_PDF = 10**6, 10**9
 _LINK_KINDS = {"follow": LinkKind.EXTRACTED, "download": LinkKind.DOWNLOAD}
 
 
@@ -70,12 +71,13 @@ class BodyReader:
         if is_success and self.plugins.call("reads_media_type", media_type=media_type):
             return BodyPlan.READ
         length = headers.get("content-length") or ""
+        size = int(length) if length.isdecimal() and len(length) < 20 else None
         if is_success and policy.reads_pdf(claim) and may_be_pdf(headers, claim.url):
-            is_large = 7 <= len(length) <= 9  # from 1 MB to 1 GB; a PDF is of no use without its end
+            is_large = size is not None and _LARGE_BODY <= size < _LARGEST_PDF  # of no use without its end
             return BodyPlan.SPOOL if is_large else BodyPlan.READ
         if not policy.archive:
             return BodyPlan.SKIP
-        is_small = len(length) < 7 and length.isdigit()
+        is_small = size is not None and size < _LARGE_BODY
         return BodyPlan.READ if is_small or not is_success else BodyPlan.SPOOL
 
     def read(self, client: HostClient, claim: Claim, exchange: Exchange) -> Steps[Outcome | Failure | Hold]:
@@ -87,9 +89,12 @@ class BodyReader:
         outcome.document = _unread(response)
         if not response.spool:
             return outcome
-        if _is_wanted_pdf(outcome, policy) and (pdf := content_of_spool(client, response)):
-            document = yield from read_pdf(self.pdfs, client, outcome, response, pdf)
-            self._keep(outcome, response, document, policy, document.content_hash)
+        if _is_wanted_pdf(outcome, policy):
+            pdf, cut = content_of_spool(response, client.settings.max_bytes)
+            if pdf:
+                document = yield from read_pdf(self.pdfs, client, outcome, response, pdf)
+                self._keep(outcome, response, document, policy, document.content_hash)
+                _mark(outcome, cut)
         return (yield from self._store(outcome, exchange, policy)) or outcome
 
     def _parse(
@@ -133,7 +138,8 @@ class BodyReader:
         targets = [link.url for link in document.links] + [entry.url for entry in document.sitemap]
         outcome.link_priorities = self.plugins.prioritize_links(response.url, targets)
         previous = outcome.claim.previous
-        if previous and previous.content_hash == (unread := _unread_hash(response)).hex():
+        is_vouched_for = response.headers.get("etag") or response.headers.get("last-modified")
+        if previous and is_vouched_for and previous.content_hash == (unread := _unread_hash(response)).hex():
             hash = unread  # a body that is read for the first time has not changed by that
         text = document.text if policy.store_text or outcome.source else None
         outcome.document, outcome.keeps_text = (

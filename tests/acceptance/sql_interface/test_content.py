@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.servers.site import Reply
+from tests.support.sites import pdfs
 from tests.support.sites.magazine import STORIES, story
 
 ONE = ("--num-workers", 1)
@@ -51,6 +52,22 @@ def test_markdown_from_the_archive_needs_no_request(crawler, database, magazine)
     assert "Markdown of 2 pages" in crawler.run("extract", "--markdown", check=True).stdout
     assert [row["markdown"] for row in database.dicts(CONTENT)] == ["# About rye", "# About tea"]
     assert (magazine.log, database.rows("SELECT * FROM duplicate_content")) == ([], [])
+
+
+def test_pdfs_get_markdown_from_the_archive_however_they_were_kept(crawler, database, site):
+    attachment = {"Content-Type": "application/octet-stream", "Content-Disposition": "inline; filename=a.pdf"}
+    site.route("/large", headers=pdfs.HEADERS, body=pdfs.report(padding=5000))
+    site.route("/attached", headers=attachment, body=pdfs.report())
+    site.route("/stored.pdf", headers=pdfs.HEADERS, body=pdfs.report())
+    site.page("/", links=["/large", "/attached", "/stored.pdf"])
+    crawler.run(site.url(), "--archive", "--download", "stored.pdf", *ONE, check=True)
+    database.execute("UPDATE setting SET max_bytes = 2000")
+    crawler.run("extract", "--markdown", "--url", f"{site.url()}_%", check=True)
+    crawler.run(
+        "export", "SELECT url, markdown FROM page_content JOIN url USING (id)", "-o", "q/", check=True
+    )
+    files = crawler.directory.glob("q/*/*.md")
+    assert [path.read_text().endswith("\nSales rose.\n") for path in files] == [True] * 3
 
 
 def test_a_bad_selector_starts_nothing(crawler, database, site):

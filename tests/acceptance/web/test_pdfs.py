@@ -22,6 +22,7 @@ def text_of(web, path, table="page_text", column="text"):
     as_html=("/a", {}, report),
     without_a_type=("/a", {"Content-Type": None}, report),
     large=("/a", HEADERS, lambda: report(padding=LARGE)),
+    large_and_not_packed=("/a", HEADERS | {"Content-Encoding": "identity"}, lambda: report(padding=LARGE)),
     packed=(
         "/a",
         HEADERS | {"Content-Encoding": "gzip"},
@@ -76,6 +77,19 @@ def test_a_found_pdf_that_is_inserted_later_is_not_asked_for_conditionally(web):
     web.database.execute("UPDATE url SET state = 'queued' WHERE url = %s", url)
     yield
     assert ["if-none-match" in hit.headers for hit in web.site.hits("/a.pdf")] == [False, False, True]
+
+
+@case
+def test_a_pdf_that_was_first_seen_unread_shows_its_changes(web):
+    web.add(web.site.page("/", links=["/a.pdf"]))
+    hashes = []
+    for words in ("Sales rose.", "Sales rose.", "Sales fell."):
+        web.site.route("/a.pdf", headers=HEADERS, body=report(words))
+        web.database.execute("UPDATE url SET state = 'queued' WHERE crawl = %s", web.crawl)
+        yield
+        hashes += text_of(web, "/a.pdf", "document", "content_hash")
+        web.set(store_text=1)
+    assert hashes[1] != hashes[2]
 
 
 @case

@@ -143,7 +143,9 @@ def test_byline(html, author, moment):
 
 
 @pytest.mark.skipif(not PYTHON_MANUAL.is_dir(), reason="needs Debian's python3.11-doc")
-@pytest.mark.parametrize("name", ["library/subprocess", "library/struct", "howto/enum", "c-api/structures"])
+@pytest.mark.parametrize(
+    "name", ["library/subprocess", "library/struct", "library/pathlib", "howto/enum", "c-api/structures"]
+)
 def test_a_manual_keeps_its_code_and_tables(name):
     def code_and_cells(root):
         cells = ["".join(cell.text.replace("^", "").split()) for cell in root.select("td, th")]

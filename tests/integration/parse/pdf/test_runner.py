@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from crawler.parse.pdf.runner import Job, PdfReader
-from tests.support.sites.pdfs import encrypted, line, memory_bomb, pdf, report, scan, time_bomb
+from tests.support.sites.pdfs import encrypted, line, memory_bomb, pdf, report, scan, time_bomb, write_plates
 
 MANUAL = Path("/usr/share/doc/maint-guide/maint-guide.en.pdf")
 
@@ -40,6 +40,38 @@ def test_lines_become_headings_paragraphs_lists_and_code_without_running_titles(
     assert (document.title, document.cut) == ("Rye *bread*", None)
     assert document.content[2:] == ("A. Baker", datetime(2024, 3, 1, 10), None)
     assert [link.url for link in document.links] == ["http://h/b.html"]
+
+
+@pytest.mark.parametrize("rotate", [0, 90, 180, 270])
+@pytest.mark.parametrize(
+    "turn", [b"1 0 0 1 0 0", b"0 1 -1 0 792 0", b"-1 0 0 -1 612 792", b"0 -1 1 0 -200 612"]
+)
+def test_turned_pages_read_as_upright_ones(read, turn, rotate):
+    page = line("Small", 740) + line("Rye", 700, 20) + line("It is a 32-", 650) + line("day dough", 638)
+    page += line("for loaf in oven:", 570, font="C") + line("bake(loaf)", 558, x=96, font="C")
+    document = read(pdf(turn + b" cm " + page, rotate=rotate)).document
+    assert (document.title, document.content.markdown) == (
+        "Rye",
+        "Small\n\n# Rye\n\nIt is a 32-day dough\n\n```\nfor loaf in oven:\n    bake(loaf)\n```",
+    )
+
+
+def test_lines_that_differ_only_in_their_numbers_are_content(read):
+    def invoice(number):
+        rows = b"".join(line(f"{number + row} 7", 640 - 12 * row) for row in range(3))
+        return line(f"Invoice {2001 + number}", 700) + rows + line(f"Total: {7 * number} EUR", 500)
+
+    document = read(pdf(*map(invoice, range(4)))).document
+    assert document.content.markdown.split() == document.text.split()
+    rows = [line(f"{number} 1", 700) + line("2 2", 688) + line(f"3 {number}", 676) for number in range(4)]
+    assert len(read(pdf(*rows)).document.content.markdown.split()) == 24
+
+
+@pytest.mark.parametrize("text", [True, False])
+@pytest.mark.parametrize("words", ["Late words", "12 34"])
+def test_the_title_is_looked_for_on_every_page(read, words, text):
+    document = read(scan(*[b""] * 4, line(words, 700)), text).document
+    assert (document.title, document.cut) == (words, None)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +112,18 @@ def test_a_bomb_costs_its_own_text_and_nothing_else(read, bomb):
     document = read(bomb()).document
     assert (document.title, document.cut, document.text) == ("Bomb", "too_large", None)
     assert read(report()).document.text == "Sales rose."
+
+
+def test_a_slow_pdf_does_not_hold_up_another():
+    with closing(PdfReader()) as reader:
+        slow, quick = (reader.read(Job("http://h/", body, True)) for body in (time_bomb(), report()))
+        assert (quick.result().document.text, slow.done()) == ("Sales rose.", False)
+
+
+def test_a_file_larger_than_the_readers_memory(read, tmp_path):
+    write_plates(path := tmp_path / "plates.pdf", 140)
+    document = read(path).document
+    assert (document.cut, document.word_count) == (None, 140)
 
 
 def test_a_long_text_says_where_it_was_cut(read):
