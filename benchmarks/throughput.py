@@ -99,9 +99,14 @@ def run_once(server, manual, entry, options):
                 )
                 if entry.beside_snapshot:
                     stack.enter_context(open_snapshot(database))
+                targets = seeds
+                if options.insert:
+                    targets = ["--until-idle", "--allow-private"]
+                    for seed in seeds:
+                        database.execute("INSERT INTO url (url) VALUES (%s)", seed)
                 running = database.crawler(
                     *("--engine", engine, "--num-workers", options.workers, "--delay", 0),
-                    *("--host-concurrency", options.host_concurrency, *shlex.split(options.flags), *seeds),
+                    *("--host-concurrency", options.host_concurrency, *shlex.split(options.flags), *targets),
                     command=command,
                     wrapper=shlex.split(options.wrap),
                 )
@@ -209,6 +214,7 @@ def parse_options():
     add("--workers", type=report.positive, default=2, help="processes of each crawler in Python")
     add("--host-concurrency", type=report.positive, default=4, help="requests in flight to one host")
     add("--snapshot", action="store_true", help="also crawl beside an open REPEATABLE READ snapshot")
+    add("--insert", action="store_true", help="insert the seeds by SQL, so that the crawl is no run")
     add("--flags", default="", help="more flags for crawler, as in --flags='--max-in-flight 64'")
     add("--wrap", default="", metavar="COMMAND", help="run crawler under this command, such as a profiler")
     add("--timeout", type=float, default=600, help="seconds for one run")
