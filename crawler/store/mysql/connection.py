@@ -1,5 +1,6 @@
 """Engines and connections. Of several members, a new connection always finds the primary."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -102,8 +103,13 @@ def _why_not_primary(session: Session) -> str | None:
         " FROM performance_schema.replication_group_members"
     )
     session.rollback()
+    return why_not_group_primary(members)
+
+
+def why_not_group_primary(members: Sequence[tuple[int, str, str]]) -> str | None:
+    """Of each member as the asked one sees it: whether it is that one, its state and its role."""
     if (1, "ONLINE", "PRIMARY") not in members:
         return "not in the group"
-    if 2 * sum(state == "errors.UNREACHABLE" for _, state, _ in members) >= len(members):
+    if 2 * sum(state == "UNREACHABLE" for _, state, _ in members) >= len(members):
         return "cut off from the majority"
     return None
