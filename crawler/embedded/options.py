@@ -7,7 +7,11 @@ from crawler.embedded.install import Program
 from crawler.embedded.state import DATABASE, USER, Files, State
 from crawler.model.errors import CrawlerError
 
+# Beside the tables. In a shared folder, a starting server deletes the temporary tables of others,
+# which can crash them. The path is relative because the server splits one at colons.
+_OWN_TEMPORARY_FOLDER = "--tmpdir=."
 _COMMON = (
+    _OWN_TEMPORARY_FOLDER,
     "--bind-address=127.0.0.1",
     "--socket=",  # none: its path could have 107 bytes at most
     "--character-set-server=utf8mb4",
@@ -38,6 +42,7 @@ def initialize_command(program: Program, files: Files) -> list[str]:
             "--initialize-insecure",  # `init_sql` locks root before the port opens
             f"--datadir={files.unfinished_tables}",
             "--innodb-use-native-aio=OFF",
+            _OWN_TEMPORARY_FOLDER,
         ]
     base = program.path.parent.parent
     folders = os.pathsep.join([str(base / "bin"), str(base / "scripts"), os.environ.get("PATH", "")])
@@ -45,7 +50,8 @@ def initialize_command(program: Program, files: Files) -> list[str]:
     if not script:
         raise CrawlerError(f"{program.path} came without mariadb-install-db: install it, or pass --db.")
     # The path is relative because the script splits one at blanks.
-    return [script, "--no-defaults", f"--datadir=./{files.unfinished_tables.name}", "--skip-test-db"]
+    tables = f"--datadir=./{files.unfinished_tables.name}"
+    return [script, "--no-defaults", tables, "--skip-test-db", _OWN_TEMPORARY_FOLDER]
 
 
 def serve_command(program: Program, files: Files, state: State) -> list[str]:

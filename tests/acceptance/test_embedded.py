@@ -18,7 +18,7 @@ from tests.support.database import Database, wait_until
 
 pytestmark = pytest.mark.timeout(600)
 
-DATA_DIR = Path("my data; 100% é") / ("long" * 30)
+DATA_DIR = Path("my data; 12:30 100% é") / ("long" * 30)
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +94,15 @@ def test_no_command_stops_the_server_of_another(embedded):
     assert server.files.pid.read_text() == pid
     last.stop(signal.SIGTERM)
     assert not server.is_running()
+
+
+def test_the_temporary_tables_of_other_servers_are_left_alone(embedded, tmp_path):
+    crawler, server = embedded
+    theirs, ours = tmp_path / "#sql-temptable-1.MAI", server.files.tables / "#sql-temptable-1.MAI"
+    theirs.touch()
+    ours.touch()
+    crawler.run("sql", "SELECT 1", env={"TMPDIR": tmp_path}, check=True)
+    assert (theirs.exists(), ours.exists()) == (True, False)
 
 
 def test_a_killed_server_comes_back_on_its_port_with_every_commit(embedded):

@@ -20,6 +20,7 @@ class Member:
         self.directory, self.port = directory, free_port()
         self.process = None
         self._command = [program, "--no-defaults", f"--datadir={directory}", "--innodb-use-native-aio=OFF"]
+        self._command.append("--tmpdir=.")  # or it deletes the temporary tables of the others
         self._command += ["--user=root"] if os.geteuid() == 0 else []
 
     def initialize(self):
