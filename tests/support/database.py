@@ -90,13 +90,19 @@ class Database:
             with suppress(pymysql.Error):
                 self._others.pop().close()
 
+    def other_sessions(self):
+        """Their ids. MariaDB lists a reader of information_schema under each database that it looks into."""
+        return self.column(
+            "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()"
+            " AND COALESCE(info, '') NOT LIKE '%information_schema%'"
+        )
+
     def end_test(self):
         """Close what the test left open, so that no transaction of it holds a lock."""
         self._others += filter(None, [self._own])
         self._own = None
         self.close_others()
-        query = "SELECT id FROM information_schema.processlist WHERE db = %s AND id <> CONNECTION_ID()"
-        for connection_id in self.column(query, self.name):
+        for connection_id in self.other_sessions():
             with suppress(pymysql.OperationalError):
                 self.execute(f"KILL {connection_id}")
         while self._users:
@@ -158,8 +164,7 @@ class ReusedSchema:
             self._first_rows[table] = (columns, rows)
 
     def _shape(self):
-        triggers = "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE()"
-        return self.database.rows("SHOW FULL TABLES"), sorted(self.database.column(triggers))
+        return self.database.rows("SHOW FULL TABLES"), sorted(self.database.column("SHOW TRIGGERS"))
 
 
 @contextmanager

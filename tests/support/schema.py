@@ -34,7 +34,7 @@ def shape(database):
         "table_name, index_name, seq_in_index, column_name"
         " FROM information_schema.statistics WHERE table_schema",
         "trigger_name, event_object_table, action_timing, event_manipulation, sql_mode, collation_connection"
-        " FROM information_schema.triggers WHERE trigger_schema",
+        " FROM information_schema.triggers WHERE event_object_schema",
         "table_name, security_type, collation_connection FROM information_schema.views WHERE table_schema",
     )
     return [set(database.rows(f"SELECT {query} = DATABASE()")) for query in queries]

@@ -46,7 +46,7 @@ def existing_triggers(connection: Connection) -> dict[str, str]:
     """The table of each trigger, by name."""
     query = (
         "SELECT trigger_name, event_object_table FROM information_schema.triggers"
-        " WHERE trigger_schema = DATABASE()"
+        " WHERE event_object_schema = DATABASE()"  # by `trigger_schema`, MariaDB opens every database
     )
     return dict(run(connection, query))
 

@@ -58,9 +58,7 @@ class Faults:
 
     def kill_connections(self):
         database = self._fleet.database
-        ids = database.column(
-            "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()"
-        )
+        ids = database.other_sessions()
         for id in self._random.sample(ids, (len(ids) + 1) // 2):
             with suppress(pymysql.OperationalError):
                 database.execute(f"KILL {id}")
