@@ -5,6 +5,7 @@ import subprocess
 import sys
 import sysconfig
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
@@ -13,18 +14,20 @@ import psutil
 from crawler.embedded import process as server_process
 from crawler.embedded.state import Files
 from tests.support.database import wait_until
+from tests.support.servers.fork_server import ForkServer
 
 EXECUTABLE = Path(sysconfig.get_path("scripts")) / "crawler"
+_fork_server = cache(ForkServer)
 
 
 class Running:
     """A command in a process group of its own. Its output goes to files, so it never blocks on a pipe."""
 
-    def __init__(self, arguments, stem, stdin, **options):
+    def __init__(self, arguments, stem, stdin, launch, **options):
         self.arguments = arguments
         self._stdout, self._stderr = stem.with_suffix(".out"), stem.with_suffix(".err")
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
-            self.process = subprocess.Popen(
+            self.process = launch(
                 arguments, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True, **options
             )
         self.pid = self.process.pid
@@ -102,26 +105,31 @@ class Crawler:
         self._started = []
 
     def start(self, *arguments, env=None, stdin=subprocess.DEVNULL, cwd=None):
-        """In `env`, None removes a variable."""
+        """In a new interpreter. In `env`, None removes a variable."""
+        return self._start(arguments, stdin, env, cwd, may_fork=False)
+
+    def _start(self, arguments, stdin, env, cwd, may_fork):
         variables = {
             name: str(value) for name, value in (self.env | (env or {})).items() if value is not None
         }
+        is_forked = may_fork and self.executable == EXECUTABLE and _fork_server().can_run(variables)
         running = Running(
             [str(self.executable), *map(str, arguments)],
             self._logs / f"command-{len(self._started)}",
             stdin,
+            _fork_server().start if is_forked else subprocess.Popen,
             env=variables,
             cwd=cwd or self.directory,
         )
         self._started.append(running)
         return running
 
-    def run(self, *arguments, input=None, check=False, timeout=120, **options):
+    def run(self, *arguments, input=None, check=False, timeout=120, env=None, cwd=None):
         """Returns a `CompletedProcess` with text output. `input` is text or bytes."""
         source = self._logs / f"command-{len(self._started)}.in"
         source.write_bytes(input.encode() if isinstance(input, str) else input or b"")
         with source.open("rb") as stdin:
-            result = self.start(*arguments, stdin=stdin, **options).wait(timeout)
+            result = self._start(arguments, stdin, env, cwd, may_fork=True).wait(timeout)
         assert not check or result.returncode == 0, result.stdout + result.stderr
         return result
 
