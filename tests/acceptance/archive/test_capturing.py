@@ -163,7 +163,8 @@ def test_after_kill_9_and_a_restart_every_file_is_whole(crawler, database, site,
 
 
 @pytest.mark.skipif(not MANUAL.is_dir(), reason="needs Debian's postgresql-doc-15")
-@pytest.mark.parametrize("has_validators", [True, pytest.param(False, marks=pytest.mark.soak)])
+@pytest.mark.soak
+@pytest.mark.parametrize("has_validators", [True, False])
 @pytest.mark.timeout(900)
 def test_a_second_capture_of_the_postgresql_manual_adds_under_a_quarter(
     crawler, database, site, storage, has_validators

@@ -18,7 +18,7 @@ def contents(database):
     return {table: sorted(map(repr, database.rows(f"SELECT * FROM `{table}`"))) for table in tables}
 
 
-@pytest.mark.parametrize("program", ["on PATH", "downloaded"])
+@pytest.mark.parametrize("program", ["downloaded", pytest.param("on PATH", marks=pytest.mark.soak)])
 def test_a_backup_during_a_crawl_finishes_on_a_fresh_server(
     crawler, client, site, make_crawler, tmp_path, program
 ):
