@@ -23,7 +23,7 @@ _fork_server = cache(ForkServer)
 class Running:
     """A command in a process group of its own. Its output goes to files, so it never blocks on a pipe."""
 
-    def __init__(self, arguments, stem, stdin, launch, **options):
+    def __init__(self, arguments, stem, stdin, launch=subprocess.Popen, **options):
         self.arguments = arguments
         self._stdout, self._stderr = stem.with_suffix(".out"), stem.with_suffix(".err")
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
