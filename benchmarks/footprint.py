@@ -15,7 +15,7 @@ ENGINES = ("curl", "requests")
 
 
 def crawl(database, manual, engine, options):
-    with nginx(manual.site, [*map(loopback_address, range(options.hosts))]) as served:
+    with nginx(manual.nginx_block, [*map(loopback_address, range(options.hosts))]) as served:
         flags = ["--engine", engine, "--num-workers", options.workers, "--host-concurrency", 4]
         with database.crawler(*flags, *manual.seeds(served)) as running:
             running.wait(600)

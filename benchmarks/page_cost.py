@@ -46,7 +46,7 @@ def read_size(database, table):
 
 def measure(database, manual, hosts):
     before = read_counters(database)
-    with nginx(manual.site, [*map(loopback_address, range(hosts))]) as served:
+    with nginx(manual.nginx_block, [*map(loopback_address, range(hosts))]) as served:
         flags = ["--engine", "curl", "--num-workers", 2, "--host-concurrency", 4]
         with database.crawler(*flags, *manual.seeds(served)) as running:
             running.wait(900)

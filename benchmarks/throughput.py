@@ -1,6 +1,8 @@
-"""Pages a second on a manual that nginx serves from several loopback hosts, beside other crawlers.
+"""Pages a second on a site that nginx serves from several loopback hosts, beside other crawlers.
 
 python -m benchmarks.throughput
+python -m benchmarks.throughput --site real
+python -m benchmarks.throughput --site real --markdown
 python -m benchmarks.throughput --only requests,release-requests
 python -m benchmarks.throughput --only curl --runs 1 --wrap 'py-spy record -s -o curl.svg --'
 """
@@ -9,15 +11,15 @@ import argparse
 import shlex
 import subprocess
 from collections import defaultdict
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from benchmarks.harness import peers, report
-from benchmarks.harness.chart import bar_chart
 from benchmarks.harness.database import Database, running_server
-from benchmarks.harness.manuals import FOLDERS, Manual
+from benchmarks.harness.manuals import Manual
 from benchmarks.harness.nginx import loopback_address, nginx
 from benchmarks.harness.processes import CRAWLER, Invalid, Running, run_main
+from benchmarks.harness.real_pages import RealPages
 from tests.support.release import RELEASES, installed
 
 ENGINES = ("curl", "requests", "release-curl", "release-requests")
@@ -32,9 +34,10 @@ LABELS = {
     "crawlee-mysql": "Crawlee, on MySQL",
     "wget2": "wget2, no database",
 }
+YARDSTICK = "scrapy-hrefs"
 # The slow ones get less to do, or the whole would take an hour.
-FIELD = "curl,requests,scrapy,scrapy-hrefs::1,crawlee::1,crawlee-mysql:2:1,wget2"
-PYTHON_FIELD = "curl,requests,scrapy:4,scrapy-hrefs:4:1,crawlee:4:1,wget2"
+FIELD = "curl,requests,scrapy-hrefs,scrapy:8:1,crawlee:8:1,crawlee-mysql:2:1,wget2"
+LIST_FIELD = "curl,requests,scrapy-hrefs"
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,8 @@ def open_snapshot(database):
             raise Invalid("The snapshot did not last.")
 
 
-def peer_commands(name, seeds, options, new_database):
-    per_host = options.host_concurrency
+def peer_commands(entry, seeds, is_list, options, new_database):
+    name, per_host = entry.name, options.host_concurrency
     if name == "wget2":
         return [peers.wget2_command(seeds, len(seeds))]
     return peers.python_commands(
@@ -79,17 +82,19 @@ def peer_commands(name, seeds, options, new_database):
         seeds,
         options.workers,
         lambda number: {"database": new_database()} if name == "crawlee-mysql" else {},
-        in_flight=per_host * -(-len(seeds) // options.workers),
+        in_flight=per_host * -(-entry.hosts // options.workers),
         host_concurrency=per_host,
-        hrefs_only=name == "scrapy-hrefs",
+        hrefs_only=name == YARDSTICK,
+        is_list=is_list,
+        markdown=options.markdown,
     )
 
 
-def run_once(server, manual, entry, options):
+def run_once(server, site, entry, options):
     with ExitStack() as databases:
         with ExitStack() as stack:
-            served = stack.enter_context(nginx(manual.site, [*map(loopback_address, range(entry.hosts))]))
-            seeds = manual.seeds(served)
+            served = stack.enter_context(nginx(site.nginx_block, [*map(loopback_address, range(entry.hosts))]))
+            seeds = site.seeds(served)
             if entry.name in ENGINES:
                 version, _, engine = entry.name.rpartition("-")
                 command = installed([*RELEASES.values()][-1]) / "crawler" if version else CRAWLER
@@ -106,14 +111,16 @@ def run_once(server, manual, entry, options):
                         database.execute("INSERT INTO url (url) VALUES (%s)", seed)
                 running = database.crawler(
                     *("--engine", engine, "--num-workers", options.workers, "--delay", 0),
+                    *(["--scope=page"] * site.is_list + ["--markdown"] * options.markdown),
                     *("--host-concurrency", options.host_concurrency, *shlex.split(options.flags), *targets),
                     command=command,
                     wrapper=shlex.split(options.wrap),
                 )
             else:
                 commands = peer_commands(
-                    entry.name,
+                    entry,
                     seeds,
+                    site.is_list,
                     options,
                     lambda: databases.enter_context(server.fresh(migrated=False)).address.database,
                 )
@@ -123,10 +130,12 @@ def run_once(server, manual, entry, options):
             server_cpu = server.cpu_seconds()
             seconds = running.wait(options.timeout, statuses=(0, 8))  # wget2 says 8 after a 404
             server_cpu, server_memory = server.cpu_seconds() - server_cpu, server.memory()
-        manual.check_log(served)
+        site.check_log(served)
         if entry.name in ENGINES:
-            manual.check_tables(database, served)
-    pages = len(manual.titles) * entry.hosts
+            site.check_tables(database, served)
+            if options.markdown and not database.value("SELECT COUNT(*) FROM page_content"):
+                raise Invalid("No Markdown was stored.")
+    pages = len(site.titles) * entry.hosts
     return {
         "seconds": seconds,
         "rate": pages / seconds,
@@ -137,13 +146,13 @@ def run_once(server, manual, entry, options):
     }
 
 
-def race(server, manual, field, options):
+def race(server, site, field, options):
     """Takes turns, so that a slow minute of the machine is shared. One invalid run rules a contestant out."""
     runs, failed = defaultdict(list), []
     for number in range(max(entry.runs for entry in field)):
         for entry in [entry for entry in field if number < entry.runs and entry not in failed]:
             try:
-                run = run_once(server, manual, entry, options)
+                run = run_once(server, site, entry, options)
             except Invalid as error:
                 report.note(f"{entry.label} is left out: {error}")
                 failed.append(entry)
@@ -175,10 +184,10 @@ def throughput_table(results, scrapy):
     return report.table([*header, "mysqld MB"], rows)
 
 
-def snapshot_table(results, manual):
+def snapshot_table(results, site):
     rows = [
         [
-            *(LABELS[entry.name], f"{entry.hosts * len(manual.titles):,}", entry.runs),
+            *(LABELS[entry.name], f"{entry.hosts * len(site.titles):,}", entry.runs),
             *(f"{alone['rate']:,.0f}", f"{beside['rate']:,.0f}", f"{beside['rate'] / alone['rate']:.0%}"),
         ]
         for entry, beside in results.items()
@@ -187,30 +196,26 @@ def snapshot_table(results, manual):
     return report.table(["Crawler", "Pages", "Runs", "Pages/s alone", "Beside a snapshot", "Kept"], rows)
 
 
-def publish(results, manual, options, server_version):
+def publish(results, site, options, server_version):
     plain = {entry: result for entry, result in results.items() if not entry.beside_snapshot}
-    scrapy = next((result for entry, result in plain.items() if entry.name == "scrapy"), None)
-    names = {entry.name.partition("-")[0] for entry in plain}
+    scrapy = next((result for entry, result in plain.items() if entry.name == YARDSTICK), None)
+    names = {entry.name.partition("-")[0] for entry in plain} | {"trafilatura" * options.markdown}
     versions = [server_version, *(f"{n} {v}" for n, v in peers.VERSIONS.items() if n.lower() in names)]
     versions += [f"wget2 {peers.wget2_version()}"] if "wget2" in names else []
-    text = f"{len(manual.titles):,} pages a host.\n\n{throughput_table(plain, scrapy)}"
+    section = f"throughput-{options.site}" + "-markdown" * options.markdown
     is_written = options.write and scrapy is not None  # a run without the yardstick replaces no comparison
-    if is_written:
-        chart = report.DOCUMENT.with_name(f"throughput-{options.manual}.svg")
-        bars = [(entry.label, result["rate"], entry.name in ENGINES) for entry, result in plain.items()]
-        chart.write_text(bar_chart(f"Pages a second on {manual.folder.parent.name}", bars))
-        text = f"![Pages a second of each crawler]({chart.name})\n\n{text}"
-    report.publish(f"throughput-{options.manual}", text, is_written, versions)
+    report.publish(section, throughput_table(plain, scrapy), is_written, versions)
     if options.snapshot:
-        report.publish("snapshot", snapshot_table(results, manual), options.write, [server_version])
+        report.publish("snapshot", snapshot_table(results, site), options.write, [server_version])
 
 
 def parse_options():
     parser = report.new_parser(__doc__)
     add = parser.add_argument
-    add("--manual", default="postgresql", help="postgresql, python, or a folder with an index.html")
+    add("--site", default="postgresql", help="postgresql, python, real, or a folder with an index.html")
+    add("--markdown", action="store_true", help="also keep the main content; Scrapy uses trafilatura")
     add("--only", type=entries, metavar="NAME[:HOSTS[:RUNS]],…", help=f"instead of {FIELD}")
-    add("--hosts", type=report.positive, default=16, help="each serves the whole manual")
+    add("--hosts", type=report.positive, help="each serves the whole site; by default 16, or 8 for real")
     add("--workers", type=report.positive, default=2, help="processes of each crawler in Python")
     add("--host-concurrency", type=report.positive, default=4, help="requests in flight to one host")
     add("--snapshot", action="store_true", help="also crawl beside an open REPEATABLE READ snapshot")
@@ -219,25 +224,30 @@ def parse_options():
     add("--wrap", default="", metavar="COMMAND", help="run crawler under this command, such as a profiler")
     add("--timeout", type=float, default=600, help="seconds for one run")
     options = parser.parse_args()
-    if options.write and options.manual not in FOLDERS:
-        parser.error("--write is for the manuals postgresql and python")
+    is_list = options.site == "real"
+    options.hosts = options.hosts or (8 if is_list else 16)
+    options.only = options.only or entries(LIST_FIELD if is_list else FIELD)
+    if is_list and any(entry.name.startswith(("crawlee", "wget2")) for entry in options.only):
+        parser.error("Crawlee and wget2 would follow the links of the real pages")
     return options
 
 
 def main():
     options = parse_options()
-    manual = Manual.read(options.manual)
     field = [
         Entry(
             entry.name, min(entry.hosts or options.hosts, options.hosts), entry.runs or options.runs, beside
         )
-        for entry in options.only or entries(PYTHON_FIELD if options.manual == "python" else FIELD)
+        for entry in options.only
         for beside in ([False, True] if options.snapshot and entry.name in ENGINES else [False])
     ]
-    with running_server() as server:
-        results, failed = race(server, manual, field, options)
+    with (
+        RealPages.copied() if options.site == "real" else nullcontext(Manual.read(options.site)) as site,
+        running_server() as server,
+    ):
+        results, failed = race(server, site, field, options)
     if results:
-        publish(results, manual, options, server.version)
+        publish(results, site, options, server.version)
     if failed:
         raise Invalid(f"no figures for {'; '.join(entry.label for entry in failed)}.")
 

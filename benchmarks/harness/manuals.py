@@ -17,36 +17,17 @@ START = "/index.html"
 
 
 @dataclass(frozen=True)
-class Manual:
-    folder: Path
-    titles: dict  # by the path of each page that links lead to
-    links: set  # pairs of paths, between different pages
+class Site:
+    """A folder that nginx serves on each host."""
 
-    @classmethod
-    def read(cls, name):
-        """`name` is a key of FOLDERS, or a folder."""
-        folder = FOLDERS.get(name) or Path(name).resolve()
-        if not (folder / START[1:]).exists():
-            raise Invalid(f"{folder} has no {START[1:]}: install postgresql-doc-15 and python3.11-doc.")
-        titles, links, waiting = {}, set(), [START]
-        while waiting:
-            if (path := waiting.pop()) in titles or not (folder / path[1:]).is_file():
-                continue
-            tree = lxml.html.fromstring((folder / path[1:]).read_bytes())
-            titles[path] = " ".join(tree.findtext(".//title", "").split())
-            for href in {href.partition("#")[0] for href in tree.xpath("//a/@href")}:
-                target = urlsplit(urljoin(path, href))
-                if not target.scheme and not target.netloc and target.path.endswith(".html"):
-                    links.add((path, target.path))
-                    waiting.append(target.path)
-        return cls(folder, titles, {(src, dst) for src, dst in links if src != dst and dst in titles})
+    folder: Path
+    titles: dict  # by the path of each page that is to be fetched
+
+    is_list = False  # whether all pages are seeds, and no link is followed
 
     @property
-    def site(self):
+    def nginx_block(self):
         return f'root "{self.folder}";'
-
-    def seeds(self, served):
-        return [origin + START for origin in served.origins]
 
     def check_log(self, served):
         """Every page of every host, once."""
@@ -62,14 +43,50 @@ class Manual:
                 f"and has {extra.total()} too many {[*extra][:3]}."
             )
 
+    def check_titles(self, database, served):
+        """Returns the id of each page's URL."""
+        wanted = {
+            origin + path: _spaced(title) for origin in served.origins for path, title in self.titles.items()
+        }
+        rows = [row for row in database.rows("SELECT id, url, title FROM page") if row[1] in wanted]
+        if wrong := wanted.items() - {(url, _spaced(title)) for _, url, title in rows}:
+            raise Invalid(f"{len(wrong)} titles are missing or wrong, such as {min(wrong)}.")
+        return {url: id for id, url, _ in rows}
+
+
+def _spaced(title):
+    return " ".join((title or "").split())
+
+
+@dataclass(frozen=True)
+class Manual(Site):
+    links: set  # pairs of paths, between different pages
+
+    @classmethod
+    def read(cls, name):
+        """`name` is a key of FOLDERS, or a folder."""
+        folder = FOLDERS.get(name) or Path(name).resolve()
+        if not (folder / START[1:]).exists():
+            raise Invalid(f"{folder} has no {START[1:]}: install postgresql-doc-15 and python3.11-doc.")
+        titles, links, waiting = {}, set(), [START]
+        while waiting:
+            if (path := waiting.pop()) in titles or not (folder / path[1:]).is_file():
+                continue
+            tree = lxml.html.fromstring((folder / path[1:]).read_bytes())
+            titles[path] = _spaced(tree.findtext(".//title"))
+            for href in {href.partition("#")[0] for href in tree.xpath("//a/@href")}:
+                target = urlsplit(urljoin(path, href))
+                if not target.scheme and not target.netloc and target.path.endswith(".html"):
+                    links.add((path, target.path))
+                    waiting.append(target.path)
+        return cls(folder, titles, {(src, dst) for src, dst in links if src != dst and dst in titles})
+
+    def seeds(self, served):
+        return [origin + START for origin in served.origins]
+
     def check_tables(self, database, served):
         """Every title, and every link between two pages with the id of its target."""
-        wanted = {origin + path: title for origin in served.origins for path, title in self.titles.items()}
-        rows = [row for row in database.rows("SELECT id, url, title FROM page") if row[1] in wanted]
-        titles = {url: " ".join((title or "").split()) for _, url, title in rows}
-        if wrong := wanted.items() - titles.items():
-            raise Invalid(f"{len(wrong)} titles are missing or wrong, such as {min(wrong)}.")
-        ids = {url: id for id, url, _ in rows}
+        ids = self.check_titles(database, served)
         links = {
             (ids[origin + src], ids[origin + dst]) for origin in served.origins for src, dst in self.links
         }

@@ -9,12 +9,13 @@ from filelock import FileLock
 
 from benchmarks.harness.database import CACHE
 from benchmarks.harness.processes import ROOT, Invalid
+from crawler.rules.urls import host_of
 
-VERSIONS = {"Scrapy": "2.19.0", "Crawlee": "1.11.0"}
+VERSIONS = {"Scrapy": "2.19.0", "Crawlee": "1.11.0", "trafilatura": "2.4.0"}
 # Crawlee's extra sql_mysql, which an older pip skips. aiomysql 0.3 cannot escape bytes with PyMySQL 1.2.
 _SQL_MYSQL = ["sqlalchemy[asyncio]", "aiomysql", "cryptography", "pymysql<1.2"]
 _REQUIREMENTS = {
-    "scrapy": [f"scrapy=={VERSIONS['Scrapy']}", "uvloop"],
+    "scrapy": [f"scrapy=={VERSIONS['Scrapy']}", "uvloop", f"trafilatura=={VERSIONS['trafilatura']}"],
     "crawlee": [f"crawlee[parsel]=={VERSIONS['Crawlee']}", "uvloop", *_SQL_MYSQL],
 }
 
@@ -37,9 +38,11 @@ def python_of(peer):
 def python_commands(peer, seeds, processes, per_process=lambda number: {}, **options):
     """One command for each process. They share out the hosts, and so need no common queue."""
     program = [python_of(peer), ROOT / "benchmarks" / "peers" / f"with_{peer}.py"]
+    hosts = [*dict.fromkeys(map(host_of, seeds))]
+    shares = [{*hosts[number::processes]} for number in range(min(processes, len(hosts)))]
     return [
-        [*program, json.dumps(options | per_process(number)), *seeds[number::processes]]
-        for number in range(min(processes, len(seeds)))
+        [*program, json.dumps(options | per_process(number)), *(s for s in seeds if host_of(s) in share)]
+        for number, share in enumerate(shares)
     ]
 
 

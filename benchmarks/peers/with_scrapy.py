@@ -1,11 +1,13 @@
 """Scrapy's share of a benchmark: with_scrapy.py OPTIONS_AS_JSON URL…
 
-Writes the title and the links of each page to a file, and follows the links that stay on the host.
+Writes the title and the links of each page to a file, and follows the links that stay on the host,
+unless the URLs are a list.
 """
 
 import json
 import os
 import sys
+from contextlib import suppress
 from urllib.parse import urljoin
 
 import scrapy
@@ -15,6 +17,8 @@ from scrapy.linkextractors import LinkExtractor
 OPTIONS, SEEDS = json.loads(sys.argv[1]), sys.argv[2:]
 HREFS_ONLY = OPTIONS["hrefs_only"]
 EXTRACTOR = LinkExtractor(canonicalize=False)
+if MARKDOWN := OPTIONS.get("markdown"):
+    import trafilatura
 
 
 def read_page(response):
@@ -31,7 +35,10 @@ def read_page(response):
 def read_hrefs(response):
     root = response.selector.root
     hrefs = {href.partition("#")[0] for href in root.xpath("//a/@href", smart_strings=False)}
-    links = [urljoin(response.url, href) for href in hrefs if href]
+    links = []
+    for href in filter(None, hrefs):
+        with suppress(ValueError):  # real pages have such as `http://[link]`
+            links.append(urljoin(response.url, href))
     return {"url": response.url, "title": root.findtext(".//title"), "links": links}
 
 
@@ -47,7 +54,11 @@ class Spider(scrapy.Spider):
         if not isinstance(response, scrapy.http.HtmlResponse):
             return
         item = read_hrefs(response) if HREFS_ONLY else read_page(response)
+        if MARKDOWN:
+            item["markdown"] = trafilatura.extract(response.selector.root, output_format="markdown")
         yield item
+        if OPTIONS.get("is_list"):
+            return
         origin = urljoin(response.url, "/")
         for link in item["links"]:
             if link.startswith(origin) and link not in self.seen:
@@ -67,6 +78,7 @@ process = AsyncCrawlerProcess(
         "DOWNLOAD_DELAY_JITTER": 0,
         "FEEDS": {f"pages-{os.getpid()}.jsonl": {"format": "jsonlines"}},
         "LOG_LEVEL": "WARNING",
+        "METAREFRESH_ENABLED": False,
         "REFERER_ENABLED": False,
         "REMOTE_CONTROL_ENABLED": False,
         "ROBOTSTXT_OBEY": True,

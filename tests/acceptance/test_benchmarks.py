@@ -58,7 +58,7 @@ def test_a_crawl_counts_only_with_every_page_title_and_link(manual, database):
     with closing(Database(database.address)) as own:
         with (
             throughput.open_snapshot(own),
-            nginx(manual.site, ["127.1.0.1", "127.1.0.2"]) as served,
+            nginx(manual.nginx_block, ["127.1.0.1", "127.1.0.2"]) as served,
             own.crawler("--num-workers", 1, *manual.seeds(served)) as running,
         ):
             running.wait(120)
