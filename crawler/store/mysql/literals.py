@@ -1,4 +1,4 @@
-"""Rows as SQL text, for bulk INSERTs alone. The driver takes three times as long to bind the same values.
+"""Rows as SQL text, for bulk statements alone. The driver takes three times as long to bind the same values.
 
 It is safe because every session has utf8mb4, and an sql_mode without NO_BACKSLASH_ESCAPES.
 """

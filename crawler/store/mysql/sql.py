@@ -65,15 +65,18 @@ class Sql:
 
     def insert(self, head: str, rows: Iterable[Sequence[Any]], tail: str = "") -> None:
         """Runs `head VALUES rows tail`, in as many statements as the size needs. No rows, no statement."""
-        self.insert_literals(head, map(literals, rows), tail)
+        for chunk in _chunks(map(literals, rows), self._statement_chars):
+            self._run_bulk(f"{head} VALUES ({'),('.join(chunk)}) {tail}")
 
-    def insert_literals(self, head: str, rows: Iterable[str], tail: str = "") -> None:
-        for chunk in _chunks(rows, self._statement_chars):
-            statement = f"{head} VALUES ({'),('.join(chunk)}) {tail}"
-            # The server would hang up, which looks like an outage.
-            if 4 * len(statement) > self.packet_limit and len(statement.encode()) >= self.packet_limit:
-                raise pymysql.OperationalError(PACKET_TOO_LARGE, "The row is larger than max_allowed_packet")
-            self.connection.exec_driver_sql(statement, execution_options=_AS_IT_IS)
+    def run_on_json(self, statement: str, rows: Collection[Any]) -> None:
+        """`:rows` stands for them as a JSON array, which is far quicker to write than VALUES.
+
+        It runs as often as the size needs. No rows, no statement.
+        """
+        before, _, after = statement.partition(":rows")
+        texts = (orjson.dumps(row).decode() for row in rows)
+        for chunk in _chunks(texts, self._statement_chars):
+            self._run_bulk(before + literals([f"[{','.join(chunk)}]"]) + after)
 
     def upsert(
         self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], keys: int = 1
@@ -89,12 +92,11 @@ class Sql:
             for index, (column, kind) in enumerate({"id": "BIGINT", **types}.items())
         )
         changes = ", ".join(f"t.{column} = v.{column}" for column in types)
-        texts = ([orjson.dumps(row).decode() for row in part] for part in batched(rows, _ROWS_PER_UPDATE))
-        for chunk in (each for part in texts for each in _chunks(part, self._statement_chars)):
-            self.run(
+        for part in batched(rows, _ROWS_PER_UPDATE):
+            self.run_on_json(
                 f"UPDATE JSON_TABLE(:rows, '$[*]' COLUMNS ({columns})) v "
                 f"STRAIGHT_JOIN {table} t FORCE INDEX (PRIMARY) ON t.id = v.id SET {changes}",
-                rows=f"[{','.join(chunk)}]",
+                part,
             )
 
     def delete(self, table: str, key: str, ids: Collection[int], index: str = "PRIMARY") -> None:
@@ -118,6 +120,12 @@ class Sql:
     @property
     def _statement_chars(self) -> int:
         return min(_STATEMENT_CHARS, self.packet_limit // 5)  # a character may take four bytes
+
+    def _run_bulk(self, statement: str) -> None:
+        # The server would hang up, which looks like an outage.
+        if 4 * len(statement) > self.packet_limit and len(statement.encode()) >= self.packet_limit:
+            raise pymysql.OperationalError(PACKET_TOO_LARGE, "The row is larger than max_allowed_packet")
+        self.connection.exec_driver_sql(statement, execution_options=_AS_IT_IS)
 
     def _execute(self, branches: Sequence[tuple[str, Mapping[str, object]]]) -> CursorResult[Any]:
         statements, parameters = [], []

@@ -1,15 +1,13 @@
-"""Writing what a page holds: its fields, links, sitemap entries, forms, text and file."""
+"""Writing what a page holds: its fields, sitemap entries, forms, text and file."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import orjson
 
-from crawler.model.document import Content, Document, Link, Preview
+from crawler.model.document import Content, Document, Preview
 from crawler.model.work import Outcome
 from crawler.rules.keys import url_hash
-from crawler.store.mysql.literals import literals
 from crawler.store.mysql.sql import Sql, fit
 from crawler.store.record import facts
 
@@ -20,7 +18,6 @@ _MAX_KEY_BYTES = 65_535  # of MySQL
 _MAX_JSON_DEPTH = 24  # MariaDB refuses more than 31 levels
 _PARTS = {
     "document": "id",
-    "document_link": "src_id",
     "sitemap_entry": "sitemap_id",
     "form": "url_id",
     "page_text": "id",
@@ -42,14 +39,6 @@ def insert_documents(sql: Sql, outcomes: Sequence[Outcome]) -> None:
         "preview, signature, bytes, duration_ms, rendered, truncated, content_hash, etag, last_modified, "
         "recipe, recrawl_interval, hash_version)",
         (_document_row(outcome, outcome.document) for outcome in outcomes if outcome.document),
-    )
-    sql.insert_literals(
-        "INSERT INTO document_link (src_id, position, dst_hash, dst_url, kind, anchor, rel, nofollow)",
-        (
-            f"{outcome.claim.id},{position},{_link_values(link)}"
-            for outcome in outcomes
-            for position, link in enumerate(outcome.links, 1)
-        ),
     )
     sql.insert(
         "INSERT INTO sitemap_entry (sitemap_id, position, url_hash, url, is_sitemap, lastmod)",
@@ -136,19 +125,6 @@ def _document_row(outcome: Outcome, document: Document) -> tuple[Any, ...]:
 
 def _preview_json(preview: Preview) -> str | None:
     return _json({name: value for name, value in preview._asdict().items() if value})
-
-
-def _link_values(link: Link) -> str:
-    is_small = len(link.url) + len(link.anchor or "") < 300
-    return _write_small_link(link) if is_small else _write_link(link)
-
-
-def _write_link(link: Link) -> str:
-    url, kind, anchor, rel, follow = link
-    return literals((url_hash(url), url, kind, fit(anchor, 255), fit(rel, 100), not follow))
-
-
-_write_small_link = lru_cache(maxsize=4096)(_write_link)  # a site's navigation is on every page
 
 
 def _json(value: Any) -> str | None:

@@ -14,6 +14,7 @@ from crawler.store.links.cookie_walls import note_walls
 from crawler.store.links.following import PageLinks, read_stored_links
 from crawler.store.mysql.sql import fit
 from crawler.store.record import documents
+from crawler.store.record.links import replace_links
 from crawler.store.transaction import Transaction
 from crawler.store.url_results import RESULT_COLUMNS, UrlResult, write_results
 
@@ -176,6 +177,7 @@ def replace_documents(tx: Transaction, locked: Sequence[LockedOutcome]) -> None:
     fetched_before = [each.id for each in locked if may_have_parts(each)]
     documents.delete_documents(tx, fetched_before)
     documents.insert_documents(tx, [each.outcome for each in locked])
+    replace_links(tx, {each.id: each.outcome.links for each in locked}, fetched_before)
 
 
 def links_of(tx: Transaction, locked: Sequence[LockedOutcome]) -> list[PageLinks]:
