@@ -1,7 +1,7 @@
 """Which of a page's links a crawl goes on to, and in what role."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from crawler.model.document import ASSET_KINDS, Link, LinkKind, SitemapEntry
 from crawler.model.work import Membership, Role
@@ -16,6 +16,7 @@ ROBOTS_SITEMAP_DEPTH = 2
 _ROLE_ORDER = {role: rank for rank, role in enumerate(Role)}
 _SITEMAP_FILE = re.compile(r"^[^?]*sitemap[^?]*\.(?:xml|txt|gz)(?:\?|$)", re.I)
 _STATIC_FILE = re.compile(r"\.(?:png|gif|jpe?g|svg|webp|avif|ico|bmp|css|m?js|mp[34]|ogg|wav|webm)$", re.I)
+_ALL_KINDS = frozenset(LinkKind)
 _FRAMES = (LinkKind.FRAME, LinkKind.IFRAME)
 _NOT_AUDITED = (LinkKind.FORM, LinkKind.JSON, LinkKind.EXTRACTED)
 _RELATIONS = (LinkKind.LINK, LinkKind.HEADER)
@@ -43,6 +44,23 @@ def role_of_link(link: Link, source: Membership, policy: CrawlPolicy, seed: Seed
     if policy.crawl.audit and role in (None, Role.CHECK):
         role = _role_in_audit(link, policy, seed) or role
     return role
+
+
+def kinds_to_follow(source: Membership, policy: CrawlPolicy) -> Collection[LinkKind]:
+    """Links of other kinds have no role, wherever they lead."""
+    crawl = policy.crawl
+    wants_more = crawl.audit or crawl.archive or crawl.check_external or policy.downloads
+    return (
+        _ALL_KINDS
+        if wants_more or source.role is Role.ASSET
+        else kinds_to_pages(policy) | {LinkKind.DOWNLOAD}
+    )
+
+
+def kinds_to_pages(policy: CrawlPolicy) -> frozenset[LinkKind]:
+    """Links of other kinds lead to no page of the crawl."""
+    is_list = policy.crawl.scope == "page" and not policy.downloads
+    return frozenset({LinkKind.EXTRACTED}) if is_list else _ALL_KINDS - ASSET_KINDS
 
 
 def may_log_out(url: str, links: Sequence[Link]) -> bool:

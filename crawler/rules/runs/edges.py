@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntFlag, auto
+from functools import cache
 
 import numpy as np
 
@@ -38,10 +39,14 @@ _BY_KIND = {
 
 
 def of_link(link: Link, source: Membership, policy: CrawlPolicy, seed: Seed) -> Edge:
-    seen = _BY_KIND.get(link.kind, _NONE)
-    wanted = _BY_ROLE[role_of_link(link, source._replace(depth=0), policy, seed)]
-    embeds = Edge.IFRAME if link.kind is LinkKind.IFRAME else _NONE
-    return wanted | seen | embeds | (Edge.VOTE if seen and link.follow else _NONE)
+    return _of_link(link.kind, link.follow, role_of_link(link, source._replace(depth=0), policy, seed))
+
+
+@cache  # each `|` of flags takes a microsecond
+def _of_link(kind: LinkKind, follow: bool, role: Role | None) -> Edge:
+    seen = _BY_KIND.get(kind, _NONE)
+    embeds = Edge.IFRAME if kind is LinkKind.IFRAME else _NONE
+    return _BY_ROLE[role] | seen | embeds | (Edge.VOTE if seen and follow else _NONE)
 
 
 def of_entry(entry: SitemapEntry, source: Membership, policy: CrawlPolicy, seed: Seed) -> Edge:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from crawler.model.document import Link, LinkKind, SitemapEntry
 from crawler.model.work import Membership, Role
-from crawler.rules.following import ROBOTS_SITEMAP_DEPTH, membership_of_entry, role_of_link
+from crawler.rules.following import ROBOTS_SITEMAP_DEPTH, kinds_to_follow, membership_of_entry, role_of_link
 from crawler.rules.keys import url_hash
 from crawler.rules.scope import Seed
 from crawler.rules.urls import domain_of, host_of, origin_of
@@ -98,7 +98,8 @@ def _from_links(
     page_tag, hits = _cache_tag(tx, source, Role.PAGE), 0
     if tx.conflicts or tx.cache.blocked_hashes or tx.cache.gapped:
         batch = {}  # every page that needs a blocked URL must be known, to be tried again
-    for link in page.links:
+    kinds = kinds_to_follow(source, policy)
+    for link in [link for link in page.links if link.kind in kinds]:
         hash, is_named = url_hash(link.url), link.kind in _NOT_TRAPS
         key = hash + page_tag
         if not is_named and (batch.get(key, depth + 1) <= depth or has_seen(key, depth)):

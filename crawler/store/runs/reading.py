@@ -85,21 +85,32 @@ def read_packed_links(sql: Sql, ids: Collection[int]) -> Sequence[tuple[int, byt
     )
 
 
+def sorts_of(kinds: Collection[LinkKind]) -> list[int]:
+    """Those of these kinds, and of what sitemaps list."""
+    numbers = [0, *(number for number, kind in enumerate(LinkKind, 1) if kind in kinds)]
+    return [2 * number + bit for number in numbers for bit in (0, 1)]
+
+
+def links_at_once(sql: Sql) -> int:
+    """As many as fit into one value, however long their URLs are."""
+    return int(sql.column("SELECT LEAST(@@group_concat_max_len, @@max_allowed_packet) DIV 20000")[0])
+
+
 def read_links(sql: Sql, places: Sequence[tuple[int, int, int]]) -> list[Link | SitemapEntry]:
-    """One for each source id, position and sort."""
+    """One for each source id, position and sort. `links_at_once` says how many may be asked for."""
     is_entry = [sort in (_ENTRY, _SITEMAP_ENTRY) for _, _, sort in places]
     found: dict[tuple[int, int, bool], Link | SitemapEntry] = {}
     if links := [place for place, each in zip(places, is_entry, strict=True) if not each]:
-        for id, at, url, kind, anchor, rel, nofollow in sql.rows(
-            f"""SELECT v.id, v.at, dst_url, kind, anchor, rel, nofollow
-                FROM {_EXAMPLES} document_link ON src_id = v.id AND position = v.at""",
+        for id, at, url, kind, anchor, rel, nofollow in sql.many_rows(
+            "v.id, v.at, dst_url, kind, anchor, rel, nofollow",
+            f"FROM {_EXAMPLES} document_link ON src_id = v.id AND position = v.at",
             places=orjson.dumps(links).decode(),
         ):
             found[id, at, False] = Link(url, LinkKind(kind), anchor, rel, not nofollow)
     if entries := [place for place, each in zip(places, is_entry, strict=True) if each]:
-        for id, at, url, is_sitemap in sql.rows(
-            f"""SELECT v.id, v.at, url, is_sitemap
-                FROM {_EXAMPLES} sitemap_entry ON sitemap_id = v.id AND position = v.at""",
+        for id, at, url, is_sitemap in sql.many_rows(
+            "v.id, v.at, url, is_sitemap",
+            f"FROM {_EXAMPLES} sitemap_entry ON sitemap_id = v.id AND position = v.at",
             places=orjson.dumps(entries).decode(),
         ):
             found[id, at, True] = SitemapEntry(url, is_sitemap)

@@ -8,6 +8,7 @@ import numpy as np
 from crawler.model.document import Link, LinkKind, SitemapEntry
 from crawler.model.run import Answer, Run
 from crawler.model.work import Membership, Role
+from crawler.rules.following import kinds_to_pages
 from crawler.rules.keys import url_hash
 from crawler.rules.policy import CrawlPolicy
 from crawler.rules.runs import edges
@@ -49,6 +50,8 @@ class CrawlLoader:
         self._by_key = np.argsort(self._members["key"])
         self._keys = self._members["key"][self._by_key]
         self._verdicts: dict[int, int] = {}
+        self._sorts_to_pages = reading.sorts_of(kinds_to_pages(policy))
+        self._links_at_once = reading.links_at_once(sql)
 
     def load(self) -> StoredCrawl:
         counts, leads_to = np.zeros(self._elsewhere + 2, np.int64), np.arange(self._elsewhere + 1)
@@ -124,15 +127,15 @@ class CrawlLoader:
         contexts = np.array([self._context(node, seeds[node]) for node in pages.tolist()], np.uint64)
         sources, targets = np.repeat(pages, counts), self._nodes_with_keys(links["key"])
         positions, sorts = np.divmod(links["bits"], 1 << reading.SORT_BITS)
-        cases, firsts, case_of_link = np.unique(
-            links["key"] ^ (np.repeat(contexts, counts) + sorts) * _SCATTER,
-            return_index=True,
-            return_inverse=True,
-        )
+        cases = links["key"] ^ (np.repeat(contexts, counts) + sorts) * _SCATTER
+        # A URL that the crawl lacks matters only if it could be one of its pages.
+        matters = (targets != self._elsewhere) | np.isin(sorts, self._sorts_to_pages)
+        sources, targets, positions, sorts = (each[matters] for each in (sources, targets, positions, sorts))
+        cases, firsts, case_of_link = np.unique(cases[matters], return_index=True, return_inverse=True)
         if len(self._verdicts) > _MOST_REMEMBERED:
             self._verdicts = {}
         verdicts = np.array([self._verdicts.get(case, -1) for case in cases.tolist()], np.int64)
-        for part in batched(np.flatnonzero(verdicts < 0), 5000):
+        for part in batched(np.flatnonzero(verdicts < 0), self._links_at_once):
             at = firsts[part]
             places = np.column_stack(
                 [self._ids[sources[at]], positions[at] & reading.POSITION_MASK, sorts[at]]
