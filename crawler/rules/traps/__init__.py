@@ -5,6 +5,7 @@ nothing new. Content settles the rest: see `novelty`. What a rule does not under
 """
 
 from datetime import date
+from functools import lru_cache
 
 from crawler.rules.traps.calendars import calendar
 from crawler.rules.traps.facets import facets
@@ -19,8 +20,11 @@ __all__ = ["Suspicion", "continued", "suspect"]
 
 def suspect(url: str, today: date) -> Suspicion | None:
     target = path_of(url)
-    if found := growth(target):
-        return found
+    return growth(target) or _by_shape(target, today)
+
+
+@lru_cache(maxsize=2048)  # all links of a suspected page are looked at, and most are on its neighbours too
+def _by_shape(target: str, today: date) -> Suspicion | None:
     # Each rule hides what it knows to vary, so that a token cannot split the family of a calendar.
     shape = Shape.of(target)
     by_token = session(shape)

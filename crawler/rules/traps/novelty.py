@@ -55,7 +55,7 @@ def traits_of(url: str, page: Document, body: bytes, today: date) -> Traits:
     text, echoes = f"{page.title or ''} {text}".lower(), own.union(*(_pieces(link.url) for link in links))
     page_numbers = [each.number for each in family.alternatives if each.number] if family else []
     words, numbers = set(), defaultdict(set)
-    for token in {*_TOKEN.findall(text)}:
+    for token in {*_TOKEN.findall(" ".join({*text.split()}))}:  # the pattern is slow, so it gets no repeats
         if echoes.issuperset(pieces := _PIECE.findall(token)):
             continue
         if (shape := _DIGITS.sub("0", token)) == token and "0" not in token:

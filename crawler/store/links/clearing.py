@@ -1,5 +1,6 @@
 """A page that brings something new gives its suspected trap more room, for URLs that were skipped too."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import groupby
 
@@ -8,7 +9,7 @@ from crawler.model.work import Role
 from crawler.rules.keys import host_id
 from crawler.rules.traps.novelty import SERIES, compare
 from crawler.store.frontier.queue import lock_urls, read_memberships, requeue
-from crawler.store.links.quotas import lock_counts
+from crawler.store.links.quotas import Key, lock_counts, read_by_key, save_counts
 from crawler.store.transaction import Transaction
 
 _ROOM_PER_NEW_PAGE = 2
@@ -20,24 +21,29 @@ def clear_suspicions(tx: Transaction, pages: Mapping[int, Traits]) -> None:
         """SELECT s.url_id, u.host, s.pattern, s.kind, s.allowance FROM suspect_url s
            JOIN url u ON u.id = s.url_id WHERE s.url_id IN :keys""",
     )
-    for host, pattern in sorted({(row.host, row.pattern) for row in rows}):
-        key, family = (
-            (host, "trap", pattern),
-            [row for row in rows if (row.host, row.pattern) == (host, pattern)],
-        )
-        before = used = lock_counts(tx, [key])[key]
-        select = "SELECT hashes FROM suspect_words WHERE host = :host AND pattern = :pattern"
-        known = stored = next(iter(tx.column(select, host=host, pattern=pattern)), None)
-        for row in family:
+    families = defaultdict(list)
+    for row in rows:
+        families[row.host, "trap", row.pattern].append(row)
+    keys = sorted(families)
+    select = "SELECT host, 'trap', pattern, hashes FROM suspect_words WHERE (host, pattern) IN :keys"
+    counts, stored = lock_counts(tx, keys), read_by_key(tx, select, keys)
+    words, lowered = [], {}
+    for key in keys:
+        used, known = counts[key], stored.get(key)
+        for row in families[key]:
             is_new, is_own_end, known = compare(pages[row.url_id], known)
             # In a series, the count is of pages in a row.
             room = (used if row.kind in SERIES else _ROOM_PER_NEW_PAGE) if is_new else int(is_own_end)
             used = max(used - room, 0)
-        if known != stored:
-            tx.upsert("suspect_words", ("host", "pattern", "hashes"), [(host, pattern, known)], keys=2)
-        if used < before:
-            used += _fill_room(tx, host, pattern, family[0].allowance - used)
-            tx.upsert("quota", ("host", "kind", "name", "used"), [(*key, used)], keys=3)
+        if known != stored.get(key):
+            words.append((key[0], key[2], known))
+        if used < counts[key]:
+            lowered[key] = used
+    tx.upsert("suspect_words", ("host", "pattern", "hashes"), words, keys=2)
+    rooms = {key: families[key][0].allowance - used for key, used in lowered.items()}
+    for (host, kind, pattern), ids in _first_skipped(tx, rooms).items():
+        lowered[host, kind, pattern] += _release(tx, host, pattern, lock_urls(tx, ids)[0])
+    save_counts(tx, lowered)
 
 
 def release_trapped(tx: Transaction, ids: Collection[int]) -> set[int]:
@@ -50,11 +56,19 @@ def release_trapped(tx: Transaction, ids: Collection[int]) -> set[int]:
     return busy
 
 
-def _fill_room(tx: Transaction, host: str, pattern: str, room: int) -> int:
-    select = """SELECT url_id FROM suspect_url WHERE host_id = :host AND pattern = :pattern AND is_skipped = 1
-                ORDER BY url_id LIMIT :room"""
-    locked, _ = lock_urls(tx, tx.column(select, host=host_id(host), pattern=pattern, room=max(room, 0)))
-    return _release(tx, host, pattern, locked)
+def _first_skipped(tx: Transaction, rooms: Mapping[Key, int]) -> dict[Key, list[int]]:
+    """As many of each family as it has room for."""
+    select = """(SELECT :place, url_id FROM suspect_url
+                 WHERE host_id = :host AND pattern = :pattern AND is_skipped = 1
+                 ORDER BY url_id LIMIT :room)"""
+    keys, ids = [*rooms], defaultdict(list)
+    branches = [
+        (select, {"place": place, "host": host_id(key[0]), "pattern": key[2], "room": max(rooms[key], 0)})
+        for place, key in enumerate(keys)
+    ]
+    for place, id in sorted(map(tuple, tx.union(branches))):
+        ids[keys[place]].append(id)
+    return ids
 
 
 def _release(tx: Transaction, host: str, pattern: str, locked: set[int]) -> int:
@@ -100,7 +114,5 @@ def _within_page_limits(tx: Transaction, host: str, ids: list[int]) -> list[int]
         if all(used[key] < limits[key[2]] for key in keys[id]):
             used |= {key: used[key] + 1 for key in keys[id]}
             admitted.append(id)
-    tx.upsert(
-        "quota", ("host", "kind", "name", "used"), [(*key, count) for key, count in used.items()], keys=3
-    )
+    save_counts(tx, used)
     return admitted

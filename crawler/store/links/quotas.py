@@ -9,7 +9,7 @@ from crawler.rules.traps import suspect
 from crawler.rules.urls import host_of, path_of
 from crawler.store.links.candidate import Candidate
 from crawler.store.links.trap_evidence import known_urls, weigh_suspicions
-from crawler.store.mysql.sql import batched, fit
+from crawler.store.mysql.sql import fit
 from crawler.store.transaction import Transaction
 
 Key = tuple[str, str, str]  # host, kind, name
@@ -31,8 +31,8 @@ def within_quotas(tx: Transaction, candidates: Sequence[Candidate]) -> list[Cand
     if not keys:
         return list(candidates)
     used = lock_counts(tx, keys)
-    select = "SELECT host, 'trap', pattern, allowed FROM trap WHERE host IN :hosts AND pattern IN :names"
-    verdicts = _read_by_key(tx, select, [key for key in keys if key[1] == "trap"])
+    select = "SELECT host, 'trap', pattern, allowed FROM trap WHERE (host, pattern) IN :keys"
+    verdicts = read_by_key(tx, select, [key for key in keys if key[1] == "trap"])
     # Whoever held the counts may have inserted the same URLs, which must not be counted twice.
     known = known_urls(tx, [candidate.url for candidate, own in zip(candidates, limits, strict=True) if own])
     admitted, new_traps = [], {}
@@ -54,7 +54,7 @@ def within_quotas(tx: Transaction, candidates: Sequence[Candidate]) -> list[Cand
             for key in own:
                 used[key] += 1
         admitted.append(candidate)
-    tx.upsert("quota", ("host", "kind", "name", "used"), [(*key, used[key]) for key in keys], keys=3)
+    save_counts(tx, used)
     tx.insert("INSERT IGNORE INTO trap (host, pattern, kind, reason)", new_traps.values())
     return admitted
 
@@ -73,9 +73,15 @@ def _limits(tx: Transaction, candidate: Candidate) -> dict[Key, int]:
 
 def lock_counts(tx: Transaction, keys: Sequence[Key]) -> dict[Key, int]:
     tx.insert("INSERT INTO quota (host, kind, name)", keys, "ON DUPLICATE KEY UPDATE used = used")
-    select = "SELECT host, kind, name, used FROM quota WHERE host IN :hosts AND name IN :names"
-    used = _read_by_key(tx, select, keys)
+    select = "SELECT host, kind, name, used FROM quota WHERE (host, name) IN :keys"
+    used = read_by_key(tx, select, keys)
     return {key: _count_anew(tx, *key) if used[key] is None else used[key] for key in keys}
+
+
+def save_counts(tx: Transaction, used: Mapping[Key, int]) -> None:
+    tx.upsert(
+        "quota", ("host", "kind", "name", "used"), [(*key, count) for key, count in used.items()], keys=3
+    )
 
 
 def _count_anew(tx: Transaction, host: str, kind: str, name: str) -> int:
@@ -92,27 +98,22 @@ def _count_anew(tx: Transaction, host: str, kind: str, name: str) -> int:
     )
 
 
-def _read_by_key(tx: Transaction, select: str, keys: Sequence[Key]) -> dict[Key, Any]:
-    """`select` gives a key and a value, and may give more keys than these."""
-    return {
-        (host, kind, name): value
-        for part in batched(keys, 500)
-        for host, kind, name, value in tx.rows(
-            select, hosts={key[0] for key in part}, names={key[2] for key in part}
-        )
-    }
+def read_by_key(tx: Transaction, select: str, keys: Sequence[Key]) -> dict[Key, Any]:
+    """`select` gives a key and a value. Its `:keys` are each host with its name."""
+    rows = tx.rows_for({(host, name) for host, _, name in keys}, select)
+    return {(host, kind, name): value for host, kind, name, value in rows}
 
 
 def lower_page_counts(tx: Transaction, crawl: str, counts: Mapping[int, int]) -> bool:
     """`counts` are by host id. Returns whether a host that was at the page limit now has room."""
     limit = tx.policy.for_crawl(crawl).crawl.max_pages or 0
     select = "SELECT host FROM quota WHERE kind = 'pages' AND name = :crawl AND used >= :limit ORDER BY host"
-    lowered = [
-        (host, "pages", crawl, used)
+    lowered = {
+        (host, "pages", crawl): used
         for host in tx.column(select, crawl=crawl, limit=limit)
         if (used := counts.get(host_id(host), limit)) < limit
-    ]
-    tx.upsert("quota", ("host", "kind", "name", "used"), lowered, keys=3)
+    }
+    save_counts(tx, lowered)
     return bool(lowered)
 
 
