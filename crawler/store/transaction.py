@@ -55,6 +55,8 @@ class WorkerCache:
     policy: Policy | None = None
     checksum: str = ""
     deletions: int | None = None
+    # Whether others have lately added URLs that the filter lacks. A refused insert costs ten look-ups.
+    shares_urls: bool = False
     marks: Marks | None = None
     blocked_hashes: set[bytes] = field(default_factory=set)  # of URLs that a client has inserted, uncommitted
     gapped: dict[bytes, float] = field(default_factory=dict)  # of URLs in a locked gap: when to try again

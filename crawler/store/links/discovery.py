@@ -40,12 +40,12 @@ def discover(tx: Transaction, candidates: Sequence[Candidate]) -> set[int]:
         if new.crawl == best.crawl and improves(new, best):
             first[candidate.hash] = candidate
 
-    bloom = tx.cache.bloom
-    doubtful = [
-        key for key, each in first.items() if note_suspicion(tx, each) or tx.conflicts or key in bloom
-    ]
+    bloom, asks_always = tx.cache.bloom, tx.conflicts or tx.cache.shares_urls
+    doubtful = [key for key, each in first.items() if note_suspicion(tx, each) or asks_always or key in bloom]
     tx.counts.update(seen_lookups=len(doubtful), seen_bloom_skips=len(first) - len(doubtful))
     rows = _look_up(tx, doubtful)
+    if first:
+        tx.cache.shares_urls = any(key not in bloom for key in rows)
     unknown = [candidate for candidate in first.values() if candidate.hash not in rows]
     gapped = find_gapped(tx, unknown)
     held_up |= {candidate.source_id for candidate in candidates if candidate.hash in gapped}
@@ -85,6 +85,7 @@ def _insert(tx: Transaction, new: list[Candidate]) -> dict[bytes, _Row]:
         # Anyone else who gives a row its host commits a membership with it, so a row without one is ours.
         row, membership = rows.get(candidate.hash), candidate.membership
         if not row or row.memberships or not row.is_admitted:
+            tx.cache.shares_urls = True
             continue
         row.memberships[membership.crawl] = membership
         members.append((row.id, *membership))
