@@ -2,7 +2,7 @@
 
 It has 8 bands of 4 bytes. Two pages are near duplicates when at least 2 bands, each in its own position,
 are equal. On the PostgreSQL manual that finds 98% of the copies with 3% of their words changed, and pairs
-12 of the 682,696 pairs of different pages (`python benchmarks/parsing.py duplicates`).
+12 of the 682,696 pairs of different pages (`python -m benchmarks.parsing`).
 """
 
 import re
@@ -43,7 +43,7 @@ def _shingles(utf8: bytes) -> list[bytes]:
         return sample
     shingles = utf8.translate(_TO_CUTS).split(b"e")
     if len(shingles) * _LONGEST_MEAN_SHINGLE >= len(utf8):
-        return shingles
+        return list(set(shingles))
     words = utf8.split()
     return list(map(bytes.__add__, words, words[1:])) or words
 

@@ -84,17 +84,22 @@ def visible_text(root: Element, page_bytes: int) -> VisibleText:
         comment.extract()  # type: ignore[union-attr]
     if page_bytes < _LARGE_BYTES:
         root.normalize()  # now only the edges of blocks part its texts
-        spaced = " ".join(root.strings).encode("utf-8", "replace")
+        spaced = _encoded(" ".join(root.strings))
     else:  # slower, but `normalize` would copy the text at four bytes a character
         spaced = b"".join(
-            b" " * (type(each.previous_sibling) is not Text) + each.data.encode("utf-8", "replace")
-            for each in texts_in(root)
+            b" " * (type(each.previous_sibling) is not Text) + _encoded(each.data) for each in texts_in(root)
         )
-    spaced = spaced.replace(b"\xc2\xa0", b" ")
-    spaced = spaced.replace(b"\v", b"\xff")  # a blank to `split` but not to HTML; UTF-8 never has this byte
-    pieces = (b" ".join(piece[0].split()) for piece in _WHOLE_WORDS.finditer(spaced))
+    pieces, word_count = [], 0
+    for piece in _WHOLE_WORDS.finditer(spaced):
+        word_count += len(words := piece[0].split())
+        pieces.append(b" ".join(words))
     text = b" ".join(filter(None, pieces)).replace(b"\xff", b"\v")
-    return VisibleText(text[:MAX_TEXT_BYTES], text.count(b" ") + bool(text), xxh3_128_digest(text))
+    return VisibleText(text[:MAX_TEXT_BYTES], word_count, xxh3_128_digest(text))
+
+
+def _encoded(text: str) -> bytes:
+    """A vertical tab is a blank to `split` but not to HTML, so it becomes a byte that UTF-8 never has."""
+    return text.replace("\xa0", " ").encode("utf-8", "replace").replace(b"\v", b"\xff")
 
 
 def attribute(element: Element, name: str) -> str:
