@@ -71,6 +71,7 @@ def run_once(server, name, hosts, options, timeout):
                 "--num-workers",
                 options.workers,
                 *shlex.split(options.flags),
+                wrapper=shlex.split(options.wrap),
             )
         server_cpu = server.cpu_seconds()
         with running:
@@ -175,6 +176,7 @@ def main():
     add("--delay", type=float, default=1.0, help="seconds between requests to one host")
     add("--latency", type=float, default=0.1, help="seconds that each answer takes")
     add("--flags", default="", help="more flags for crawler, as in --flags=--verbose")
+    add("--wrap", default="", metavar="COMMAND", help="run crawler under this command, such as a profiler")
     add("--workers", type=report.positive, default=2, help="processes of each crawler")
     add("--search", action="store_true", help="find the most hosts at which curl holds 85%%; one run a size")
     add("--most-hosts", type=report.positive, default=8000, help="a search ends here")

@@ -93,7 +93,9 @@ def peer_commands(entry, seeds, is_list, options, new_database):
 def run_once(server, site, entry, options):
     with ExitStack() as databases:
         with ExitStack() as stack:
-            served = stack.enter_context(nginx(site.nginx_block, [*map(loopback_address, range(entry.hosts))]))
+            served = stack.enter_context(
+                nginx(site.nginx_block, [*map(loopback_address, range(entry.hosts))])
+            )
             seeds = site.seeds(served)
             if entry.name in ENGINES:
                 version, _, engine = entry.name.rpartition("-")

@@ -55,4 +55,6 @@ class RealPages(Site):
             {origin + path: count for origin in served.origins for path, count in self.link_counts.items()}
         )
         if stored != wanted:
-            raise Invalid(f"{stored.total():,} links were committed, where the pages have {wanted.total():,}.")
+            raise Invalid(
+                f"{stored.total():,} links were committed, where the pages have {wanted.total():,}."
+            )

@@ -6,17 +6,18 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 from dataclasses import replace
-from xml.etree import ElementTree
 
 import pytest
 
 from benchmarks import polite, throughput
 from benchmarks.harness import backlog, report
-from benchmarks.harness.chart import bar_chart
 from benchmarks.harness.database import Database, running_server
 from benchmarks.harness.manuals import Manual
 from benchmarks.harness.nginx import Served, nginx
 from benchmarks.harness.processes import Invalid, Running, TooSlow
+from benchmarks.harness.real_pages import RealPages
+from crawler.model.document import Source
+from crawler.model.http import Headers
 from tests.support.servers.web import Request
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks need Linux")
@@ -41,7 +42,9 @@ def manual(tmp_path):
 @needs_nginx
 @pytest.mark.soak
 def test_the_throughput_race_runs_on_a_server_of_its_own(manual, tmp_path):
-    options = Namespace(workers=1, host_concurrency=2, flags="", wrap="", timeout=120)
+    options = Namespace(
+        workers=1, host_concurrency=2, flags="", wrap="", timeout=120, markdown=False, insert=False
+    )
     field = [throughput.Entry("curl", 2, 1), throughput.Entry("requests", 2, 1, beside_snapshot=True)]
     with running_server(tmp_path / "server") as server:
         results, failed = throughput.race(server, manual, field, options)
@@ -77,6 +80,25 @@ def test_a_crawl_counts_only_with_every_page_title_and_link(manual, database):
         own.execute("UPDATE url SET title = 'Other' WHERE url = %s", served.origins[0] + "/a.html")
         with pytest.raises(Invalid, match="1 titles"):
             manual.check_tables(own, served)
+
+
+@needs_nginx
+def test_a_list_is_served_without_refreshes_and_counts_only_with_every_link(database):
+    body = b'<title>T</title><meta HTTP-EQUIV="Refresh" content="0; url=/away"><a href=/a>a</a><img src=/b>'
+    with (
+        closing(Database(database.address)) as own,
+        RealPages.copied([Source("http://h/", Headers([]), body, "text/html")]) as site,
+    ):
+        with (
+            nginx(site.nginx_block, ["127.1.0.1"]) as served,
+            own.crawler("--num-workers", 1, "--scope=page", *site.seeds(served)) as running,
+        ):
+            running.wait(120)
+        assert [path for _, _, path in served.log] == ["/robots.txt", "/0.html"]
+        site.check_tables(own, served)
+        own.execute("DELETE FROM document_link WHERE kind = 'image'")
+        with pytest.raises(Invalid, match="1 links were committed, where the pages have 2"):
+            site.check_tables(own, served)
 
 
 def all_rows(database):
@@ -159,10 +181,3 @@ def test_results_replace_only_their_own_section(tmp_path):
     )
     with pytest.raises(SystemExit, match="<!-- two -->"):
         report.replace_section(document, "two", "text")
-
-
-def test_bars_are_to_scale_and_longest_first():
-    chart = ElementTree.fromstring(bar_chart("A & B", [("<slow>", 100, False), ("fast", 400, True)]))
-    _, first, second = (float(bar.get("width")) for bar in chart.findall("{*}rect"))
-    assert first == 4 * second
-    assert [text.text for text in chart.findall("{*}text")] == ["A & B", "fast", "400", "<slow>", "100"]
