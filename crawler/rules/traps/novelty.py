@@ -6,7 +6,9 @@ What only repeats the page's own URL does not count, nor do the few numbers of a
 import re
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
+from functools import lru_cache
 from urllib.parse import unquote
 from zlib import crc32
 
@@ -144,7 +146,8 @@ def _is_position(number: str, page_numbers: list[int]) -> bool:
     return any(int(number) % count <= 1 and int(number) // count <= _MOST_PER_PAGE for count in counts)
 
 
-def _pieces(url: str) -> list[str]:
+@lru_cache(maxsize=256)  # a link is asked for three times
+def _pieces(url: str) -> Sequence[str]:
     return _PIECE.findall(unquote(unquote(url)).lower())
 
 
