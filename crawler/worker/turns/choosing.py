@@ -32,7 +32,7 @@ class HostChooser:
         self._left_hosts: set[int] = set()
         self._node_id, self._index, self._workers = node_id, index, workers
         self._turn_numbers, self._claim_numbers = itertools.count(1), itertools.count(1)
-        self._limit = 64
+        self._limit = _MOST_HOSTS
         self._since: datetime | None = None
         self._rescan_at = 0.0
         self._skipping: set[int] = set()
