@@ -1455,24 +1455,32 @@ STRAIGHT_JOIN url original ON original.id = copy.first_id;
 
 -- Pages that have the same title as another page of their crawl on their host.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW duplicate_title AS
-SELECT t.crawl, t.host, u.title, u.url, t.pages, d.canonical, u.id AS url_id
-FROM (
-  SELECT c.crawl, u.host, u.id, COUNT(*) OVER (PARTITION BY c.crawl, u.host, UNHEX(SHA2(u.title, 256))) AS pages
+WITH titled AS (
+  SELECT c.crawl, c.depth, u.host, u.id, COUNT(*) OVER (PARTITION BY c.crawl, u.host, UNHEX(SHA2(u.title, 256))) AS pages
   FROM crawl_url c
   JOIN url u ON u.id = c.url_id
   WHERE c.role = 'page' AND u.http_status BETWEEN 200 AND 299 AND u.final_id = u.id AND u.title <> ''
     AND NOT COALESCE(u.content_type, '') IN ('application/rss+xml', 'application/atom+xml', 'application/rdf+xml',
                                              'application/xml', 'text/xml')
-    -- A page that is only embedded in others is none of its own.
-    AND CASE
-      WHEN c.depth = 0 OR (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.src_id <> u.id
-                           AND l.kind IN ('a', 'area') LIMIT 1) THEN TRUE
-      ELSE (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.kind = 'iframe' LIMIT 1) IS NULL
-    END
-) t
-STRAIGHT_JOIN url u ON u.id = t.id
-STRAIGHT_JOIN document d ON d.id = t.id
-WHERE t.pages > 1;
+),
+-- A page that is only embedded in others is none of its own. That is slow to find out, so it is asked last.
+own AS (
+  SELECT p.crawl, p.host, p.id, COUNT(*) OVER (PARTITION BY p.crawl, p.host, UNHEX(SHA2(u.title, 256))) AS pages
+  FROM titled p
+  STRAIGHT_JOIN url u ON u.id = p.id
+  WHERE p.pages > 1 AND CASE
+    WHEN p.depth = 0 THEN TRUE
+    -- For the join, see orphan_page.
+    WHEN (SELECT 1 FROM document_link t STRAIGHT_JOIN document_link l ON l.src_id = t.src_id AND l.position = t.position
+          WHERE t.dst_hash = u.url_hash AND t.src_id <> u.id AND l.kind IN ('a', 'area') LIMIT 1) THEN TRUE
+    ELSE (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.kind = 'iframe' LIMIT 1) IS NULL
+  END
+)
+SELECT own.crawl, own.host, u.title, u.url, own.pages, d.canonical, u.id AS url_id
+FROM own
+STRAIGHT_JOIN url u ON u.id = own.id
+STRAIGHT_JOIN document d ON d.id = own.id
+WHERE own.pages > 1;
 
 -- What went wrong, and how often. An error counts where it happened, not again for what redirects there.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW error_summary AS
@@ -1637,9 +1645,11 @@ JOIN url u ON u.id = c.url_id
 WHERE c.role = 'page' AND c.depth > 0 AND u.http_status BETWEEN 200 AND 299 AND u.final_id = u.id
   AND u.content_type IN ('text/html', 'application/xhtml+xml')
   -- A subquery with LIMIT stops at the first link; NOT EXISTS may be planned as a pass over all links.
+  -- MySQL reads ahead all the same, and the join of the table with itself keeps that to the index.
   AND CASE
-    WHEN (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.src_id <> u.id
-          AND l.kind IN ('a', 'area', 'frame', 'iframe', 'refresh') LIMIT 1) THEN FALSE
+    WHEN (SELECT 1 FROM document_link t STRAIGHT_JOIN document_link l ON l.src_id = t.src_id AND l.position = t.position
+          WHERE t.dst_hash = u.url_hash AND t.src_id <> u.id
+            AND l.kind IN ('a', 'area', 'frame', 'iframe', 'refresh') LIMIT 1) THEN FALSE
     WHEN (SELECT d.word_count FROM document d WHERE d.id = u.id) IS NULL THEN FALSE
     ELSE u.id NOT IN (
       SELECT r.final_id
@@ -1696,23 +1706,24 @@ FROM crawl_url c
 JOIN url u ON u.id = c.url_id
 JOIN document d ON d.id = u.id
 STRAIGHT_JOIN (SELECT 1 AS n UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4 UNION ALL SELECT 5) part
-  ON CASE part.n
-    WHEN 1 THEN COALESCE(CHAR_LENGTH(u.title), 0) NOT BETWEEN 1 AND 60
-    WHEN 2 THEN COALESCE(CHAR_LENGTH(d.description), 0) NOT BETWEEN 1 AND 160
-    WHEN 3 THEN COALESCE(CHAR_LENGTH(d.h1), 0) NOT BETWEEN 1 AND 70
-    WHEN 4 THEN FIND_IN_SET('noindex', d.robots) OR FIND_IN_SET('none', d.robots)
-    ELSE d.canonical <> u.url
+  ON CASE
+    WHEN CASE part.n
+      WHEN 1 THEN COALESCE(CHAR_LENGTH(u.title), 0) NOT BETWEEN 1 AND 60
+      WHEN 2 THEN COALESCE(CHAR_LENGTH(d.description), 0) NOT BETWEEN 1 AND 160
+      WHEN 3 THEN COALESCE(CHAR_LENGTH(d.h1), 0) NOT BETWEEN 1 AND 70
+      WHEN 4 THEN FIND_IN_SET('noindex', d.robots) OR FIND_IN_SET('none', d.robots)
+      ELSE d.canonical <> u.url
+    END IS NOT TRUE THEN FALSE
+    -- A page that is only embedded in others is none of its own. For the join, see orphan_page.
+    WHEN c.depth = 0 THEN TRUE
+    WHEN (SELECT 1 FROM document_link t STRAIGHT_JOIN document_link l ON l.src_id = t.src_id AND l.position = t.position
+          WHERE t.dst_hash = u.url_hash AND t.src_id <> u.id AND l.kind IN ('a', 'area') LIMIT 1) THEN TRUE
+    ELSE (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.kind = 'iframe' LIMIT 1) IS NULL
   END
 LEFT JOIN url target ON target.url_hash = IF(part.n = 5, UNHEX(LEFT(SHA2(d.canonical, 256), 32)), NULL)
 LEFT JOIN document target_page ON target_page.id = target.id
 WHERE c.role = 'page' AND u.http_status BETWEEN 200 AND 299
-  AND u.content_type IN ('text/html', 'application/xhtml+xml') AND d.word_count IS NOT NULL
-  -- A page that is only embedded in others is none of its own.
-  AND CASE
-    WHEN c.depth = 0 OR (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.src_id <> u.id
-                         AND l.kind IN ('a', 'area') LIMIT 1) THEN TRUE
-    ELSE (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.kind = 'iframe' LIMIT 1) IS NULL
-  END;
+  AND u.content_type IN ('text/html', 'application/xhtml+xml') AND d.word_count IS NOT NULL;
 
 -- How many records have a value in each field. A record counts once for each page that shows it.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW record_fill_rate AS
@@ -2145,6 +2156,6 @@ ON DUPLICATE KEY UPDATE shipped_hash = IF(CAST(shipped_hash AS BINARY) = SHA2(CO
   advice = IF(shipped_hash IS NULL, VALUES(advice), advice),
   shipped_hash = COALESCE(shipped_hash, VALUES(shipped_hash));
 
-UPDATE crawler_view SET digest = '562d9e0022e154b7b55c4c8aa171a2d3576d6ee7461ba902f7286b1cd18a1793' WHERE name = '*';
+UPDATE crawler_view SET digest = '32d4cc86d7371cabee6ad7f226ef360c89ff8db88601f4472e493c94f8c155b3' WHERE name = '*';
 
 COMMIT;

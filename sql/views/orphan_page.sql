@@ -8,9 +8,11 @@ JOIN url u ON u.id = c.url_id
 WHERE c.role = 'page' AND c.depth > 0 AND u.http_status BETWEEN 200 AND 299 AND u.final_id = u.id
   AND u.content_type IN ('text/html', 'application/xhtml+xml')
   -- A subquery with LIMIT stops at the first link; NOT EXISTS may be planned as a pass over all links.
+  -- MySQL reads ahead all the same, and the join of the table with itself keeps that to the index.
   AND CASE
-    WHEN (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.src_id <> u.id
-          AND l.kind IN ('a', 'area', 'frame', 'iframe', 'refresh') LIMIT 1) THEN FALSE
+    WHEN (SELECT 1 FROM document_link t STRAIGHT_JOIN document_link l ON l.src_id = t.src_id AND l.position = t.position
+          WHERE t.dst_hash = u.url_hash AND t.src_id <> u.id
+            AND l.kind IN ('a', 'area', 'frame', 'iframe', 'refresh') LIMIT 1) THEN FALSE
     WHEN (SELECT d.word_count FROM document d WHERE d.id = u.id) IS NULL THEN FALSE
     ELSE u.id NOT IN (
       SELECT r.final_id

@@ -23,20 +23,21 @@ FROM crawl_url c
 JOIN url u ON u.id = c.url_id
 JOIN document d ON d.id = u.id
 STRAIGHT_JOIN (SELECT 1 AS n UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4 UNION ALL SELECT 5) part
-  ON CASE part.n
-    WHEN 1 THEN COALESCE(CHAR_LENGTH(u.title), 0) NOT BETWEEN 1 AND 60
-    WHEN 2 THEN COALESCE(CHAR_LENGTH(d.description), 0) NOT BETWEEN 1 AND 160
-    WHEN 3 THEN COALESCE(CHAR_LENGTH(d.h1), 0) NOT BETWEEN 1 AND 70
-    WHEN 4 THEN FIND_IN_SET('noindex', d.robots) OR FIND_IN_SET('none', d.robots)
-    ELSE d.canonical <> u.url
+  ON CASE
+    WHEN CASE part.n
+      WHEN 1 THEN COALESCE(CHAR_LENGTH(u.title), 0) NOT BETWEEN 1 AND 60
+      WHEN 2 THEN COALESCE(CHAR_LENGTH(d.description), 0) NOT BETWEEN 1 AND 160
+      WHEN 3 THEN COALESCE(CHAR_LENGTH(d.h1), 0) NOT BETWEEN 1 AND 70
+      WHEN 4 THEN FIND_IN_SET('noindex', d.robots) OR FIND_IN_SET('none', d.robots)
+      ELSE d.canonical <> u.url
+    END IS NOT TRUE THEN FALSE
+    -- A page that is only embedded in others is none of its own. For the join, see orphan_page.
+    WHEN c.depth = 0 THEN TRUE
+    WHEN (SELECT 1 FROM document_link t STRAIGHT_JOIN document_link l ON l.src_id = t.src_id AND l.position = t.position
+          WHERE t.dst_hash = u.url_hash AND t.src_id <> u.id AND l.kind IN ('a', 'area') LIMIT 1) THEN TRUE
+    ELSE (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.kind = 'iframe' LIMIT 1) IS NULL
   END
 LEFT JOIN url target ON target.url_hash = IF(part.n = 5, UNHEX(LEFT(SHA2(d.canonical, 256), 32)), NULL)
 LEFT JOIN document target_page ON target_page.id = target.id
 WHERE c.role = 'page' AND u.http_status BETWEEN 200 AND 299
-  AND u.content_type IN ('text/html', 'application/xhtml+xml') AND d.word_count IS NOT NULL
-  -- A page that is only embedded in others is none of its own.
-  AND CASE
-    WHEN c.depth = 0 OR (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.src_id <> u.id
-                         AND l.kind IN ('a', 'area') LIMIT 1) THEN TRUE
-    ELSE (SELECT 1 FROM document_link l WHERE l.dst_hash = u.url_hash AND l.kind = 'iframe' LIMIT 1) IS NULL
-  END;
+  AND u.content_type IN ('text/html', 'application/xhtml+xml') AND d.word_count IS NOT NULL;
