@@ -14,7 +14,7 @@ from crawler.api.files import replacing
 from crawler.archive.storage import open_storage
 from crawler.model.errors import CrawlerError
 from crawler.store.mysql.sql import Sql
-from crawler.store.record.catalogue import has_crawl, listed_captures
+from crawler.store.reports.catalogue import has_crawl, listed_captures
 
 
 @dataclass(frozen=True, slots=True)

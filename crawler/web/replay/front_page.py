@@ -10,7 +10,7 @@ from werkzeug import Response
 from crawler.model.errors import InvalidUrl
 from crawler.rules.urls import MAX_URL_CHARS, canonical_typed, host_of
 from crawler.store.mysql.sql import Sql
-from crawler.store.record import catalogue
+from crawler.store.reports import catalogue
 from crawler.web import parameters
 from crawler.web.replay import sandbox
 from crawler.web.replay.addresses import stamp

@@ -7,8 +7,8 @@ import pytest
 from crawler.archive.wacz import sort_key
 from crawler.model.capture import Capture, Place
 from crawler.store.mysql.sql import Sql
-from crawler.store.record import catalogue
 from crawler.store.record.captures import insert_captures
+from crawler.store.reports import catalogue
 from crawler.web.access import Access
 from crawler.web.app import create_app
 from crawler.web.sources import Sources
