@@ -93,9 +93,10 @@ def main():
             ("Opening the report", "A search in it"), in_chromium(folder / "report.html"), strict=True
         )
         size = (folder / "report.html").stat().st_size / 1e6
-        head = f"{options.pages:,} pages, {sum(found.values()):,} findings, a report of {size:.1f} MB.\n\n"
+        head = f"{options.pages:,} pages, {sum(found.values()):,} findings, a report of {size:.1f} MB."
         table = report.table(["Step", "Seconds"], [[step, f"{seconds:.1f}"] for step, seconds in rows])
-        report.publish("audit", head + table, options.write, [server.version])
+        brief = " ".join([head, *(f"{step}: {seconds:.1f} s." for step, seconds in rows)])
+        report.publish("audit", f"{head}\n\n{table}", options.write, [server.version], brief)
 
 
 if __name__ == "__main__":

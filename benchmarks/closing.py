@@ -74,7 +74,7 @@ def main():
                         lambda: not database.value("SELECT 1 FROM crawler_inbox"), "admission", 600
                     )
                     usual = statistics.median(time_to_title(database, running, site) for _ in range(20))
-                    for name, kill in (("first, after a kill", True), ("second", False)):
+                    for name, kill in (("first run, after a kill", True), ("second run", False)):
                         seconds, peak, waits = close(database, running, site, pages, kill)
                         waited = [
                             f"{1000 * each:,.0f}" for each in (usual, statistics.median(waits), max(waits))
@@ -83,7 +83,11 @@ def main():
                         report.note(" ".join(table[-1]))
                     running.stop()
         header = ["Run", "Seconds", "Peak MB", "Other crawl: ms before", "Median during", "Longest"]
-        report.publish("closing", report.table(header, table), options.write, [server.version])
+        brief = " ".join(
+            f"{name}: {seconds} s and {peak} MB; the other's median goes from {before} to {during} ms."
+            for name, seconds, peak, before, during, _ in table[1::2]
+        )
+        report.publish("closing", report.table(header, table), options.write, [server.version], brief)
 
 
 if __name__ == "__main__":

@@ -62,7 +62,9 @@ def main():
         f"{table}\n\nMarkdown adds {added:.1%} of trafilatura's CPU to the reading of a page. "
         f"The whole reading, with links and forms, takes {whole:.1%}."
     )
-    report.publish("content", text, options.write, [f"trafilatura {trafilatura.__version__}"])
+    scored = ", ".join(f"{kind} {own} ({theirs})" for kind, _, own, theirs, _ in rows[:-1])
+    brief = f"On {len(held_out)} pages: {scored}. All visible text scores {rows[-2][-1]}."
+    report.publish("content", text, options.write, [f"trafilatura {trafilatura.__version__}"], brief)
 
 
 if __name__ == "__main__":

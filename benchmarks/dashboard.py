@@ -161,17 +161,14 @@ def main():
         rows = [row for row in rows if row not in opened] + [
             [f"The slowest of {len(opened)} reports", *slowest[1:]]
         ]
-    text = (
-        report.table(["Page", "Rows", "First, ms", "Slowest, ms", "Whole, ms", "CPU, ms"], rows)
-        + f"\n\n{urls:,} URLs on {hosts:,} hosts. The overview took {1000 * at_start:,.0f} ms right after "
-        f"the start, and working out the reports ahead took {preparing:.0f} s.\n"
-        + (
-            f"Not whole within a second: {'; '.join(late)}."
-            if late
-            else "Every page was whole within a second."
-        )
+    times = [f"{row[0]} {row[4]} ms" for row in rows if row[0] in late]
+    brief = (
+        f"{urls:,} URLs on {hosts:,} hosts. The overview takes {1000 * at_start:,.0f} ms right after "
+        f"the start, and working out the reports ahead {preparing:.0f} s. "
+        f"Every page is whole within a second{' but for: ' * bool(late)}{'; '.join(times)}."
     )
-    report.publish("dashboard", text, options.write, [server.version])
+    table = report.table(["Page", "Rows", "First, ms", "Slowest, ms", "Whole, ms", "CPU, ms"], rows)
+    report.publish("dashboard", f"{table}\n\n{brief}", options.write, [server.version], brief)
 
 
 if __name__ == "__main__":

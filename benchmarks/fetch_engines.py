@@ -149,7 +149,11 @@ def main() -> None:
             ]
             rows.append(row)
     header = ["Client", "CPU µs/page, HTTP", "HTTPS", "KB for a request in flight, HTTP", "HTTPS"]
-    report.publish("engines", report.table(header, rows), options.write)
+    brief = "; ".join(
+        f"{label} {cpu} ({tls_cpu}) µs" + (f" and {size} ({tls_size}) KB" if size else "")
+        for label, cpu, tls_cpu, size, tls_size in rows
+    )
+    report.publish("engines", report.table(header, rows), options.write, brief=f"{brief}.")
 
 
 if __name__ == "__main__":

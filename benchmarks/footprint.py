@@ -75,7 +75,11 @@ def main():
         rows = [measure(server, manual, engine, options) for engine in options.only]
     header = ["Engine", "Worker RSS MB", "Worker PSS MB", f"CPU of {options.idle_workers} idle workers"]
     header += ["Of mysqld", "Together", "PSS of all idle workers, MB"]
-    report.publish("footprint", report.table(header, rows), options.write, [server.version])
+    brief = " ".join(
+        f"With {engine}, a worker's peak RSS is {rss} MB, and the idle take {cpu} of a core and {pss} MB."
+        for engine, rss, _, _, _, cpu, pss in rows
+    )
+    report.publish("footprint", report.table(header, rows), options.write, [server.version], brief)
 
 
 if __name__ == "__main__":

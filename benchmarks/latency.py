@@ -59,7 +59,11 @@ def main():
     with running_server() as server:
         rows = [measure(server, engine, options) for engine in options.only]
     header = ["Engine", "Workers", "Inserts", "Median ms", "95th percentile", "Slowest"]
-    report.publish("latency", report.table(header, rows), options.write, [server.version])
+    brief = "; ".join(
+        f"{engine}: median {median} ms, slowest of {inserts} {slowest} ms"
+        for engine, _, inserts, median, _, slowest in rows
+    )
+    report.publish("latency", report.table(header, rows), options.write, [server.version], f"With {brief}.")
 
 
 if __name__ == "__main__":

@@ -58,13 +58,16 @@ def measure(database, manual, hosts):
         rows, size = read_size(database, table)
         sizes.append((f"`{table}`", f"{rows / pages:.1f}", f"{size / rows:,.0f}", f"{size / pages:,.0f}"))
     length = database.value("SELECT AVG(CHAR_LENGTH(url)) FROM url")
-    return "\n\n".join(
+    stored = "; ".join(f"{table} {rows} × {size} bytes" for table, rows, size, _ in sizes)
+    written = "; ".join(f"{name.lower()} {number}" for name, number in writes)
+    text = "\n\n".join(
         [
             f"{pages:,} pages, with URLs of {length:.0f} characters on average.",
             report.table(["Table", "Rows a page", "Bytes a row", "Bytes a page"], sizes),
             report.table(["Written", "A page"], writes),
         ]
     )
+    return text, f"With URLs of {length:.0f} characters, a page stores: {stored}. It writes: {written}."
 
 
 def main():
@@ -79,9 +82,9 @@ def main():
         address = parse_address(cluster.url)
         migrate(open_engine(address))
         with closing(Database(address)) as database:
-            text = measure(database, manual, options.hosts)
+            text, brief = measure(database, manual, options.hosts)
             version = database.value("SELECT VERSION()")
-    report.publish("page-cost", text, options.write, [f"MySQL {version}"])
+    report.publish("page-cost", text, options.write, [f"MySQL {version}"], brief)
 
 
 if __name__ == "__main__":

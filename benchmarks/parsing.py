@@ -148,7 +148,8 @@ def main():
     parser.add_argument("--write", action="store_true", help="put the results in docs/benchmarks.md")
     options = parser.parse_args()
     rows = [row for name in options.only for row in parts[name]()]
-    report.publish("parsing", report.table(["What", "Result"], rows), options.write)
+    brief = " ".join(f"{what}: {result}." for what, result in rows)
+    report.publish("parsing", report.table(["What", "Result"], rows), options.write, brief=brief)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """A broad crawl under the default politeness: how much of the rate that it allows is reached.
 
 python -m benchmarks.polite
-python -m benchmarks.polite --search
+python -m benchmarks.polite --only curl --hosts 2000
 """
 
 import math
@@ -15,8 +15,8 @@ from benchmarks.harness.processes import Invalid, Running, TooSlow, run_main
 from tests.support.servers.site import Reply
 from tests.support.servers.web import Web, gaps, most_at_once
 
-LABELS = {"curl": "crawler, curl", "requests": "crawler, requests", "scrapy": "Scrapy, hrefs only"}
-TARGET = 0.85
+LABELS = {"curl": "crawler, curl", "requests": "crawler, requests", "scrapy": "Scrapy, leanest"}
+HOSTS = {"curl": 1000, "requests": 500, "scrapy": 500}
 _LINKS = 10
 _TEXT = "<p>" + "Some words that stand between the links of this page. " * 8
 
@@ -56,7 +56,8 @@ def run_once(server, name, hosts, options, timeout):
         seeds = [web.url(address, "/page-0.html") for address in addresses]
         if name == "scrapy":
             # A request that waits for its host's delay counts as in flight: put that limit out of reach.
-            tuning = {"in_flight": hosts * options.pages, "host_concurrency": 1, "hrefs_only": True}
+            tuning = {"in_flight": hosts * options.pages, "host_concurrency": 1}
+            tuning |= {"hrefs_only": True, "drops_known": True}
             running = Running(
                 *peers.python_commands(name, seeds, options.workers, delay=options.delay, **tuning)
             )
@@ -134,59 +135,31 @@ def table_row(name, hosts, runs):
     ]
 
 
-def largest_holding(holds, start, most):
-    """Doubles or halves, then bisects to within an eighth. 0 if an eighth of `start` does not hold."""
-    good, bad, size = 0, None, min(start, most)
-    while True:
-        good, bad = (size, bad) if holds(size) else (good, size)
-        if good == most or (bad and bad - good <= max(good // 8, 1)) or (not good and size <= start // 8):
-            return good
-        size = (good + bad) // 2 if bad else min(2 * good, most)
-
-
-def search(server, options):
-    runs = {}
-
-    def holds(hosts):
-        runs[hosts] = run = try_once(server, "curl", hosts, options, least_seconds(options) / TARGET)
-        return isinstance(run, dict) and run["share"] >= TARGET and not run["violations"]
-
-    largest = largest_holding(holds, options.hosts, options.most_hosts)
-    rows = [table_row("curl", hosts, [runs[hosts]]) for hosts in sorted(runs)]
-    verdict = f"up to {largest:,} hosts" if largest else "at no size"
-    return f"curl holds {TARGET:.0%} {verdict}.\n\n{report.table(HEADER, rows)}"
-
-
 def compare(server, options):
-    runs = {name: [] for name in options.only}
+    runs = {(name, options.hosts or HOSTS[name]): [] for name in options.only}
     for _ in range(options.runs):
-        for name in runs:
-            runs[name].append(try_once(server, name, options.hosts, options, options.timeout))
-    allowed = options.hosts * options.pages / least_seconds(options)
-    rows = [table_row(name, options.hosts, each) for name, each in runs.items()]
-    return f"Politeness allows {allowed:,.0f} pages/s.\n\n{report.table(HEADER, rows)}"
+        for (name, hosts), each in runs.items():
+            each.append(try_once(server, name, hosts, options, options.timeout))
+    return report.table(HEADER, [table_row(*contestant, each) for contestant, each in runs.items()])
 
 
 def main():
     parser = report.new_parser(__doc__)
     add = parser.add_argument
     add("--only", type=report.names_from(LABELS), default=",".join(LABELS), help="the contestants")
-    add("--hosts", type=report.positive, default=500, help="a search starts here")
+    add("--hosts", type=report.positive, help="by default 1,000 for curl and 500 for the others")
     add("--pages", type=report.positive, default=20, help="on each host")
     add("--delay", type=float, default=1.0, help="seconds between requests to one host")
     add("--latency", type=float, default=0.1, help="seconds that each answer takes")
     add("--flags", default="", help="more flags for crawler, as in --flags=--verbose")
     add("--wrap", default="", metavar="COMMAND", help="run crawler under this command, such as a profiler")
     add("--workers", type=report.positive, default=2, help="processes of each crawler")
-    add("--search", action="store_true", help="find the most hosts at which curl holds 85%%; one run a size")
-    add("--most-hosts", type=report.positive, default=8000, help="a search ends here")
     add("--timeout", type=float, default=180, help="seconds for one run")
     options = parser.parse_args()
     with running_server() as server:
-        text = search(server, options) if options.search else compare(server, options)
-    has_scrapy = "scrapy" in options.only and not options.search
-    versions = [server.version, *([f"Scrapy {peers.VERSIONS['Scrapy']}"] if has_scrapy else [])]
-    report.publish("polite-search" if options.search else "polite", text, options.write, versions)
+        text = compare(server, options)
+    scrapy = [f"Scrapy {peers.VERSIONS['Scrapy']}"] if "scrapy" in options.only else []
+    report.publish("polite", text, options.write, [server.version, *scrapy])
 
 
 if __name__ == "__main__":

@@ -81,9 +81,10 @@ def main():
                 raise Invalid(f"The view and the history have {counts} rows.")
             look_up = 1000 * slowest_look_up(database, keys)
             rows.append([step, f"{seconds:.0f}", f"{running.peak_child.rss:.0f}", f"{look_up:.1f}"])
-        head = f"{options.records:,} records in pages of {options.page_size:,}.\n\n"
+        head = f"{options.records:,} records in pages of {options.page_size:,}."
         table = report.table(["", "Seconds", "Worker, MB", "Look-up, ms"], rows)
-        report.publish("records", head + table, options.write, [server.version])
+        brief = " ".join([head, *("{}: {} s, {} MB, look-up {} ms.".format(*row) for row in rows)])
+        report.publish("records", f"{head}\n\n{table}", options.write, [server.version], brief)
 
 
 if __name__ == "__main__":

@@ -28,16 +28,17 @@ LABELS = {
     "requests": "crawler, requests",
     "release-curl": "last release, curl",
     "release-requests": "last release, requests",
-    "scrapy": "Scrapy",
+    "scrapy": "Scrapy, with anchors",
+    "scrapy-leanest": "Scrapy, leanest",
     "scrapy-hrefs": "Scrapy, hrefs only",
     "crawlee": "Crawlee, in memory",
     "crawlee-mysql": "Crawlee, on MySQL",
     "wget2": "wget2, no database",
 }
-YARDSTICK = "scrapy-hrefs"
+YARDSTICK = "scrapy-leanest"
 # The slow ones get less to do, or the whole would take an hour.
-FIELD = "curl,requests,scrapy-hrefs,scrapy:8:1,crawlee:8:1,crawlee-mysql:2:1,wget2"
-LIST_FIELD = "curl,requests,scrapy-hrefs"
+FIELD = "curl,requests,scrapy-leanest,scrapy-hrefs,scrapy:8:1,crawlee:8:1,crawlee-mysql:2:1,wget2"
+LIST_FIELD = "curl,requests,scrapy-leanest"
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ def peer_commands(entry, seeds, is_list, options, new_database):
         lambda number: {"database": new_database()} if name == "crawlee-mysql" else {},
         in_flight=per_host * -(-entry.hosts // options.workers),
         host_concurrency=per_host,
-        hrefs_only=name == YARDSTICK,
+        hrefs_only=name.startswith("scrapy-"),
+        drops_known=name == YARDSTICK,
         is_list=is_list,
         markdown=options.markdown,
     )
@@ -182,23 +184,19 @@ def throughput_table(results, scrapy):
                 f"{result['server_memory']:,.0f}" if has_server else "",
             ]
         )
-    header = ["Crawler", "Hosts", "Runs", "Pages/s", "× Scrapy", "CPU µs/page", "mysqld µs/page", "Peak MB"]
+    header = ["Crawler", "Hosts", "Runs", "Pages/s", "× leanest", "CPU µs/page", "mysqld µs/page", "Peak MB"]
     return report.table([*header, "mysqld MB"], rows)
 
 
-def snapshot_table(results, site):
-    rows = [
-        [
-            *(LABELS[entry.name], f"{entry.hosts * len(site.titles):,}", entry.runs),
-            *(f"{alone['rate']:,.0f}", f"{beside['rate']:,.0f}", f"{beside['rate'] / alone['rate']:.0%}"),
-        ]
+def beside_snapshots(results):
+    return " ".join(
+        f"{LABELS[entry.name]} keeps {beside['rate'] / alone['rate']:.0%} of {alone['rate']:,.0f} pages/s."
         for entry, beside in results.items()
         if entry.beside_snapshot and (alone := results.get(replace(entry, beside_snapshot=False)))
-    ]
-    return report.table(["Crawler", "Pages", "Runs", "Pages/s alone", "Beside a snapshot", "Kept"], rows)
+    )
 
 
-def publish(results, site, options, server_version):
+def publish(results, options, server_version):
     plain = {entry: result for entry, result in results.items() if not entry.beside_snapshot}
     scrapy = next((result for entry, result in plain.items() if entry.name == YARDSTICK), None)
     names = {entry.name.partition("-")[0] for entry in plain} | {"trafilatura" * options.markdown}
@@ -208,7 +206,8 @@ def publish(results, site, options, server_version):
     is_written = options.write and scrapy is not None  # a run without the yardstick replaces no comparison
     report.publish(section, throughput_table(plain, scrapy), is_written, versions)
     if options.snapshot:
-        report.publish("snapshot", snapshot_table(results, site), options.write, [server_version])
+        text = beside_snapshots(results)
+        report.publish("snapshot", text, options.write, [server_version], brief=text)
 
 
 def parse_options():
@@ -249,7 +248,7 @@ def main():
     ):
         results, failed = race(server, site, field, options)
     if results:
-        publish(results, site, options, server.version)
+        publish(results, options, server.version)
     if failed:
         raise Invalid(f"no figures for {'; '.join(entry.label for entry in failed)}.")
 

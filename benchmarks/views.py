@@ -55,7 +55,10 @@ def main():
                     slow.append(f"{view} by {column}")
             table.append(row)
         header = ["View", "Rows of the crawl", "Seconds", "Rows of one host", "Seconds"]
-        report.publish("views", report.table(header, table), options.write, [server.version])
+        slowest = sorted(table, key=lambda row: -float(row[2]))[:5]
+        named = ", ".join(f"{view} {whole} s ({one} s)" for view, _, whole, _, one in slowest)
+        brief = f"The slowest of {len(table)} are {named}."
+        report.publish("views", report.table(header, table), options.write, [server.version], brief)
     if slow:
         sys.exit(f"Empty, or not under {LIMIT_SECONDS} s: {', '.join(slow)}")
 

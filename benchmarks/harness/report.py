@@ -72,15 +72,20 @@ def machine():
     )
 
 
-def publish(section, text, write, versions=(), document=DOCUMENT):
-    """Prints `text` with its command, hardware and versions. `write` also puts it in the document."""
+def publish(section, text, write, versions=(), brief=None, document=DOCUMENT):
+    """Prints `text` with its command, hardware and versions.
+
+    `write` also puts it in the document, or in its place `brief`, which stands within a line.
+    """
     module = sys.modules["__main__"].__spec__
     arguments = [argument for argument in sys.argv[1:] if argument != "--write"]
     command = shlex.join(["python", "-m", module.name if module else "benchmarks", *arguments])
-    text = f"{text}\n\n`{command}` on {', '.join([machine(), *versions])}."
-    print(f"\n{text}\n", flush=True)
-    if write:
-        replace_section(document, section, text)
+    print(f"\n{text}\n\n`{command}` on {', '.join([machine(), *versions])}.\n", flush=True)
+    if not write:
+        return
+    if unnamed := [each for each in (machine(), *versions) if each not in document.read_text()]:
+        sys.exit(f"{document} says that its figures are from elsewhere: it does not name {unnamed[0]}.")
+    replace_section(document, section, f"{brief} `{command}`" if brief else f"\n{text}\n\n`{command}` ")
 
 
 def replace_section(document, section, text):
@@ -88,5 +93,5 @@ def replace_section(document, section, text):
     before, has_start, rest = document.read_text().partition(start)
     _, has_end, after = rest.partition(end)
     if not (has_start and has_end):
-        sys.exit(f"{document} needs the lines {start} and {end}.")
-    document.write_text(f"{before}{start}\n{text}\n{end}{after}")
+        sys.exit(f"{document} needs the markers {start} and {end}.")
+    document.write_text(f"{before}{start}{text}{end}{after}")

@@ -62,7 +62,7 @@ class Spider(scrapy.Spider):
         origin = urljoin(response.url, "/")
         for link in item["links"]:
             if link.startswith(origin) and link not in self.seen:
-                if HREFS_ONLY:  # spares Scrapy a Request and a fingerprint for each known URL
+                if OPTIONS.get("drops_known"):  # spares Scrapy a Request and a fingerprint for each known URL
                     self.seen.add(link)
                 yield scrapy.Request(link)
 

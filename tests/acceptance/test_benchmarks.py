@@ -1,6 +1,7 @@
 """The harness works at a tiny size, and refuses a run that did less than the others. Nothing is timed."""
 
 import os
+import re
 import shutil
 import sys
 from argparse import Namespace
@@ -163,21 +164,19 @@ def test_violations_are_short_gaps_and_overlaps():
     assert polite.least_seconds(Namespace(pages=20, delay=1, latency=0.1)) == pytest.approx(19.2)
 
 
-@pytest.mark.parametrize("limit", [0, 70, 130, 500, 1700, 8000, 9000])
-def test_the_search_ends_just_below_the_limit(limit):
-    found = polite.largest_holding(lambda hosts: hosts <= limit, 500, 8000)
-    assert min(limit, 8000) * 8 / 9 <= found <= min(limit, 8000)
-
-
-def test_results_replace_only_their_own_section(tmp_path):
+def test_results_replace_only_their_own_section_and_only_on_the_same_machine(tmp_path):
     document = tmp_path / "benchmarks.md"
-    document.write_text(
-        "A\n<!-- one -->\nold\n<!-- /one -->\nB\n<!-- one-more -->\nkept\n<!-- /one-more -->\n"
+    kept = f"{report.machine()}, MySQL 1\n<!-- one-more -->kept<!-- /one-more -->\n"
+    document.write_text(f"{kept}<!-- one -->old<!-- /one --> <!-- two -->old<!-- /two -->")
+    report.publish("one", report.table(["Name", "N"], [["x", 1000]]), True, ["MySQL 1"], document=document)
+    report.publish("two", "A long table", True, brief="In short.", document=document)
+    written = document.read_text()
+    assert re.sub("`python -m .*?`", "COMMAND", written) == (
+        f"{kept}<!-- one -->\n| Name |    N |\n| ---- | ---: |\n| x    | 1000 |\n\nCOMMAND <!-- /one --> "
+        "<!-- two -->In short. COMMAND<!-- /two -->"
     )
-    report.replace_section(document, "one", report.table(["Name", "N"], [["x", 1000]]))
-    assert document.read_text() == (
-        "A\n<!-- one -->\n| Name |    N |\n| ---- | ---: |\n| x    | 1000 |\n<!-- /one -->\n"
-        "B\n<!-- one-more -->\nkept\n<!-- /one-more -->\n"
-    )
-    with pytest.raises(SystemExit, match="<!-- two -->"):
-        report.replace_section(document, "two", "text")
+    with pytest.raises(SystemExit, match="<!-- three -->"):
+        report.publish("three", "text", True, document=document)
+    with pytest.raises(SystemExit, match="does not name MySQL 2"):
+        report.publish("one", "text", True, ["MySQL 2"], document=document)
+    assert document.read_text() == written
