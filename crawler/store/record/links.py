@@ -1,7 +1,7 @@
 """Writing the links of pages, which are most of the database's work."""
 
 from collections.abc import Collection, Mapping, Sequence
-from zlib import crc32
+from hashlib import sha256
 
 from crawler.model.document import Link
 from crawler.store.mysql.sql import Sql, fit
@@ -14,8 +14,9 @@ _INSERT = f"""INSERT INTO document_link (src_id, position, dst_hash, dst_url, ki
       NESTED PATH '$[2][*]' COLUMNS (place FOR ORDINALITY, url TEXT {_TEXT} PATH '$[0]',
         kind VARCHAR(16) {_TEXT} PATH '$[1]', anchor VARCHAR(255) {_TEXT} PATH '$[2]',
         rel VARCHAR(100) {_TEXT} PATH '$[3]', nofollow INT PATH '$[4]'))) v"""
-_CHECKSUMS = """SELECT src_id, SUM(CRC32(CONCAT_WS('\\n',
-      position, dst_url, CAST(kind AS CHAR), IFNULL(anchor, ''), IFNULL(rel, ''), nofollow)))
+# Not CRC32, which is linear: the same change in two links would often cancel out.
+_CHECKSUMS = """SELECT src_id, SUM(CAST(CONV(LEFT(SHA2(CONCAT_WS('\\n', position, dst_url, CAST(kind AS CHAR),
+      IFNULL(anchor, ''), IFNULL(rel, ''), nofollow), 256), 14), 16, 10) AS UNSIGNED))
     FROM document_link FORCE INDEX (PRIMARY) WHERE src_id IN :keys GROUP BY src_id"""
 
 _Row = tuple[str, str, str | None, str | None, int]
@@ -42,10 +43,11 @@ def _rows(links: Sequence[Link]) -> list[_Row]:
 
 
 def _checksum(rows: Sequence[_Row]) -> int:
-    return sum(
-        crc32(f"{position}\n{url}\n{kind}\n{anchor or ''}\n{rel or ''}\n{nofollow}".encode())
+    lines = (
+        f"{position}\n{url}\n{kind}\n{anchor or ''}\n{rel or ''}\n{nofollow}"
         for position, (url, kind, anchor, rel, nofollow) in enumerate(rows, 1)
     )
+    return sum(int.from_bytes(sha256(line.encode()).digest()[:7]) for line in lines)
 
 
 def _pieces(sql: Sql, id: int, rows: list[_Row]) -> list[tuple[int, int, list[_Row]]]:

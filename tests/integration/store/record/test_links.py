@@ -75,6 +75,13 @@ def test_any_change_is_written(sql, links):
     assert_stored(sql, pages)
 
 
+def test_a_swap_is_written_that_a_sum_of_crcs_would_miss(sql):
+    links = [Link(f"http://127.0.0.1:18731/t/{id}", LinkKind.A, "Read faq-blog") for id in (263463, 978783)]
+    replace_links(sql, {1: links}, [])
+    replace_links(sql, {1: links[::-1]}, [1])
+    assert_stored(sql, {1: links[::-1]})
+
+
 def test_the_longest_links_fit_the_smallest_packet(sql):
     sql.connection.info["packet_limit"] = 2**18
     pages = {
