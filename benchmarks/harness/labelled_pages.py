@@ -1,6 +1,8 @@
 """Pages of WCXB with their main content: Murrough Foley's Web Content Extraction Benchmark, CC BY 4.0.
 
-CRAWLER_TEST_DATA names a folder with `wcxb/html/ID.html.gz` and `wcxb/truth.json.gz`.
+CRAWLER_TEST_DATA names a folder with `wcxb/html/ID.html.gz`, and `wcxb/truth.json.gz`, which has an object
+for each ID with its `url`, `type`, `main_content`, `author` and `publish_date`. Our figures are of 400 pages
+from `dev/` at commit c039d5e: 160 articles, and 40 of each other type.
 """
 
 import gzip
@@ -32,8 +34,10 @@ class Page(NamedTuple):
 
 def pages():
     folder = Path(os.environ.get("CRAWLER_TEST_DATA", ""), "wcxb")
-    if not folder.is_dir():
-        sys.exit("Set CRAWLER_TEST_DATA to a folder that holds wcxb/.")
+    if not (folder / "truth.json.gz").is_file():
+        sys.exit(
+            f"There is no wcxb/truth.json.gz under CRAWLER_TEST_DATA: {__file__} says what belongs there."
+        )
     for id, labels in sorted(json.loads(gzip.decompress((folder / "truth.json.gz").read_bytes())).items()):
         body = gzip.decompress((folder / "html" / f"{id}.html.gz").read_bytes())
         url = resolve("http://unknown.test/", labels["url"]) or "http://unknown.test/"
