@@ -1540,8 +1540,8 @@ SELECT crawl, host, queued, reason,
          WHEN 'redirect' THEN 'Its URLs wait for the targets of their redirects.'
          WHEN 'browser' THEN 'Its URLs wait for a worker that has a browser.'
          WHEN 'storage' THEN 'Its URLs wait for a worker that has storage; see worker.problem.'
-         WHEN 'login' THEN 'Its URLs wait for a worker that has the credentials with which their run was started.'
-         WHEN 'private' THEN 'Its URLs wait for a worker that may reach its private address; see --allow-private.'
+         WHEN 'login' THEN 'Its URLs wait for a worker that has the credentials of their run.'
+         WHEN 'private' THEN 'Its URLs wait for a worker that may reach its address; see --allow-private.'
          WHEN 'crawl_delay' THEN CONCAT('robots.txt asks for ', delay, ' s between requests.')
          WHEN 'delay' THEN CONCAT(delay, ' s between requests; see host.delay and setting.delay.')
          ELSE 'It is due, and waits for a free worker.'
@@ -2156,6 +2156,6 @@ ON DUPLICATE KEY UPDATE shipped_hash = IF(CAST(shipped_hash AS BINARY) = SHA2(CO
   advice = IF(shipped_hash IS NULL, VALUES(advice), advice),
   shipped_hash = COALESCE(shipped_hash, VALUES(shipped_hash));
 
-UPDATE crawler_view SET digest = '32d4cc86d7371cabee6ad7f226ef360c89ff8db88601f4472e493c94f8c155b3' WHERE name = '*';
+UPDATE crawler_view SET digest = 'f09c9d5c895a348b6cad7c3b023208358685da7d0fcf2e902e8e82dcab8b9f6d' WHERE name = '*';
 
 COMMIT;

@@ -19,8 +19,8 @@ SELECT crawl, host, queued, reason,
          WHEN 'redirect' THEN 'Its URLs wait for the targets of their redirects.'
          WHEN 'browser' THEN 'Its URLs wait for a worker that has a browser.'
          WHEN 'storage' THEN 'Its URLs wait for a worker that has storage; see worker.problem.'
-         WHEN 'login' THEN 'Its URLs wait for a worker that has the credentials with which their run was started.'
-         WHEN 'private' THEN 'Its URLs wait for a worker that may reach its private address; see --allow-private.'
+         WHEN 'login' THEN 'Its URLs wait for a worker that has the credentials of their run.'
+         WHEN 'private' THEN 'Its URLs wait for a worker that may reach its address; see --allow-private.'
          WHEN 'crawl_delay' THEN CONCAT('robots.txt asks for ', delay, ' s between requests.')
          WHEN 'delay' THEN CONCAT(delay, ' s between requests; see host.delay and setting.delay.')
          ELSE 'It is due, and waits for a free worker.'
