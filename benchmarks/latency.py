@@ -60,7 +60,7 @@ def main():
         rows = [measure(server, engine, options) for engine in options.only]
     header = ["Engine", "Workers", "Inserts", "Median ms", "95th percentile", "Slowest"]
     brief = "; ".join(
-        f"{engine}: median {median} ms, slowest of {inserts} {slowest} ms"
+        f"{engine}: median {median} ms, at most {slowest} ms in {inserts} tries"
         for engine, _, inserts, median, _, slowest in rows
     )
     report.publish("latency", report.table(header, rows), options.write, [server.version], f"With {brief}.")
